@@ -222,3 +222,48 @@ fn a_listed_pattern_equals_the_parsed_one_and_keeps_its_routers_limits() {
     assert_eq!(roomy.parse_pattern(&key).unwrap().matches(&key), Ok(true));
     assert!(Config::default().parse_pattern(&key).is_err());
 }
+
+/// The captures by trying every way, each wildcard's shortest first.
+fn naive_captures<'k>(pattern: &[&str], key: &[&'k str]) -> Option<Vec<Vec<&'k [u8]>>> {
+    let Some((&first, rest)) = pattern.split_first() else { return key.is_empty().then(Vec::new) };
+    let mut lengths = match first {
+        "#" => 0..=key.len(),
+        ">" => 1..=key.len(),
+        "*" | "+" => 1..=key.len().min(1),
+        _ => return naive_captures(rest, key.get(1..).filter(|_| key[0] == first)?),
+    };
+    lengths.find_map(|length| {
+        let mut captures = naive_captures(rest, &key[length..])?;
+        captures.insert(0, key[..length].iter().map(|word| word.as_bytes()).collect());
+        Some(captures)
+    })
+}
+
+#[test]
+fn captures_agree_with_trying_every_way() {
+    for (dialect, separator, [one, many]) in [
+        (Dialect::Amqp, ".", ["*", "#"]),
+        (Dialect::Mqtt, "/", ["+", "#"]),
+        (Dialect::Nats, ".", ["*", ">"]),
+    ] {
+        let keys = texts(&["a", "", "$s"], separator, 5);
+        for text in texts(&["a", "", one, many], separator, 4) {
+            let Ok(pattern) = Pattern::parse(&text, dialect) else { continue };
+            let steps: Vec<_> = text.split(separator).filter(|_| !text.is_empty()).collect();
+            for key in &keys {
+                let words: Vec<_> = key.split(separator).filter(|_| !key.is_empty()).collect();
+                let expected = (pattern.matches(key))
+                    .map(|matches| matches.then(|| naive_captures(&steps, &words).unwrap()));
+                assert_eq!(pattern.captures(key), expected, "{pattern:?} on {key:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn captures_do_not_try_every_way() {
+    let many_gaps = amqp(&format!("{}b", "#.a.".repeat(60)));
+    assert_eq!(many_gaps.captures(&["a"; 127].join(".")), Ok(None));
+    let key = format!("{}b", "a.".repeat(120));
+    assert_eq!(many_gaps.captures(&key).unwrap().unwrap()[59].len(), 60);
+}

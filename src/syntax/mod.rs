@@ -1,6 +1,7 @@
 //! What patterns and keys look like in each dialect. Knows nothing of the trie.
 
 mod algebra;
+mod captures;
 mod dialect;
 mod error;
 mod pattern;

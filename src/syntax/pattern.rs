@@ -3,6 +3,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use super::algebra::{self, Steps};
+use super::captures::captures;
 use super::{CompareError, Dialect, Grammar, Syntax, SyntaxError};
 
 /// A valid pattern, on its own: for retained messages, permissions and listings.
@@ -71,6 +72,34 @@ impl Pattern {
         let key = key.as_ref();
         self.syntax.check_key(key)?;
         Ok(algebra::matches(&self.steps(), key, self.dialect()))
+    }
+
+    /// The words of `key` that each wildcard took, in the order of the wildcards, or `None` if the
+    /// pattern does not match.
+    ///
+    /// Where several `#` could share the words in different ways, each takes as few as it can, from
+    /// left to right. The cost is at most the product of the two numbers of words.
+    ///
+    /// ```
+    /// use topicswap::{Dialect, Pattern};
+    ///
+    /// let pattern = Pattern::parse("order.*.#", Dialect::Amqp)?;
+    /// let taken = pattern.captures("order.paid.eu.v2")?.unwrap();
+    /// assert_eq!(taken[0], [b"paid"]);
+    /// assert_eq!(taken[1], [b"eu", b"v2"]);
+    /// assert_eq!(pattern.captures("invoice.paid")?, None);
+    /// # Ok::<(), topicswap::SyntaxError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`matches`](Self::matches).
+    pub fn captures<'k, K: AsRef<[u8]> + ?Sized>(
+        &self,
+        key: &'k K,
+    ) -> Result<Option<Vec<Vec<&'k [u8]>>>, SyntaxError> {
+        let key = key.as_ref();
+        self.syntax.check_key(key)?;
+        Ok(captures(&self.steps(), key, self.dialect()))
     }
 
     /// Whether this pattern matches every key that `other` does: may a client that is allowed
