@@ -79,6 +79,31 @@ impl Config {
         Ok(Pattern::checked(pattern.as_ref().into(), self.syntax))
     }
 
+    /// Checks an MQTT subscription, and splits `$share/GROUP/FILTER` into the group's name and the
+    /// real filter. Any other valid pattern, and any in another dialect, comes back with no group.
+    ///
+    /// Check permissions against the real filter. `bind` gives `$share` no special meaning.
+    ///
+    /// ```
+    /// use topicswap::{Config, Dialect};
+    ///
+    /// let mqtt = Config::new(Dialect::Mqtt);
+    /// assert_eq!(mqtt.split_shared("$share/pumps/well/+")?, (Some("pumps"), "well/+"));
+    /// assert_eq!(mqtt.split_shared("well/+")?, (None, "well/+"));
+    /// assert!(mqtt.split_shared("$share/pumps").is_err());
+    /// # Ok::<(), topicswap::SyntaxError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the filter is missing or not valid, or the group's name is empty or has a wildcard.
+    /// Offsets and the limit on bytes are about the whole text; the limit on words, the real filter.
+    pub fn split_shared<'a>(
+        &self,
+        filter: &'a str,
+    ) -> Result<(Option<&'a str>, &'a str), SyntaxError> {
+        self.syntax.split_shared(filter)
+    }
+
     /// Checks a key without routing it.
     ///
     /// # Errors

@@ -267,3 +267,37 @@ fn captures_do_not_try_every_way() {
     let key = format!("{}b", "a.".repeat(120));
     assert_eq!(many_gaps.captures(&key).unwrap().unwrap()[59].len(), 60);
 }
+
+#[test]
+fn a_shared_subscription_splits_into_its_group_and_filter() {
+    let mqtt = Config::new(Dialect::Mqtt).with_max_words(3);
+    for (text, group, filter) in [
+        ("$share/g/a/+/#", Some("g"), "a/+/#"),
+        ("$share/g//", Some("g"), "/"),
+        ("$share/g/$share/h/a", Some("g"), "$share/h/a"),
+        ("$share", None, "$share"),
+        ("$SHARE/g/a", None, "$SHARE/g/a"),
+        ("$shared/g/a", None, "$shared/g/a"),
+    ] {
+        assert_eq!(mqtt.split_shared(text), Ok((group, filter)));
+    }
+    for (text, cause) in [
+        ("$share/", "GROUP"),
+        ("$share/g", "GROUP"),
+        ("$share/g/", "GROUP"),
+        ("$share//a", "GROUP"),
+        ("$share/+/a", "GROUP"),
+        ("$share/#", "GROUP"),
+        ("$share/#/a", "at byte 7"),
+        ("$share/g+/a", "at byte 8"),
+        ("$share/g\0/a", "at byte 8"),
+        ("$share/g/#/a", "at byte 9"),
+        ("$share/g/a/b/c/d", "4 words"),
+        ("a/#/b", "at byte 2"),
+    ] {
+        let error = mqtt.split_shared(text).unwrap_err().to_string();
+        assert!(error.contains(cause), "{text}: {error}");
+    }
+    assert_eq!(Config::default().split_shared("$share/g/a"), Ok((None, "$share/g/a")));
+    assert!(Config::new(Dialect::Nats).split_shared("a..b").is_err());
+}

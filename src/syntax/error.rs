@@ -82,6 +82,11 @@ pub enum SyntaxError {
         /// The wildcard.
         wildcard: char,
     },
+    /// From [`Config::split_shared`](crate::Config::split_shared): `$share/` without a group name
+    /// and a filter after it.
+    #[error("a shared subscription is `$share/GROUP/FILTER`, with no wildcard in GROUP")]
+    #[non_exhaustive]
+    InvalidShare,
 }
 
 /// Why two patterns were not compared.

@@ -6,6 +6,7 @@ mod dialect;
 mod error;
 mod pattern;
 mod rules;
+mod shared;
 mod split;
 
 pub use dialect::Dialect;
