@@ -17,7 +17,7 @@
 //!
 //! Start at [`Router`]. A [`Batch`] makes several changes at once, a [`Snapshot`] holds one version
 //! still, and a [`Config`] chooses the [`Dialect`] (AMQP, MQTT or NATS) and the limits. [`exchange`]
-//! is RabbitMQ's whole routing model. With the feature `etcd`, the module of that name shares one
+//! is RabbitMQ's routing model. With the feature `etcd`, the module of that name shares one
 //! table between machines.
 //!
 //! # Costs

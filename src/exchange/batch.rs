@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::declaration::{Binding, Exchange};
+use super::declaration::{Binding, Exchange, strip_line_ends};
 use super::layout::Handle;
 
 /// Changes to a topology, to be applied in order, all or none, and published in one swap.
@@ -39,14 +39,30 @@ pub(super) enum Operation<Q> {
     Unbind(Binding),
 }
 
+impl<Q> Operation<Q> {
+    pub(super) fn strip_line_ends(&mut self) {
+        match self {
+            Self::DeclareExchange(Exchange { name, .. })
+            | Self::DeleteExchange(name)
+            | Self::DeclareQueue(name, _)
+            | Self::DeleteQueue(name) => strip_line_ends(name),
+            Self::Bind(binding) | Self::Unbind(binding) => {
+                strip_line_ends(&mut binding.source);
+                strip_line_ends(&mut binding.destination);
+            }
+        }
+    }
+}
+
 impl<Q> Batch<Q> {
-    /// An empty batch, with the rights of a client.
+    /// An empty batch, with the rights of a client. CR and LF are taken out of the names of its
+    /// queues and exchanges.
     pub fn new() -> Self {
         Self { operations: Vec::new(), privileged: false }
     }
 
     /// An empty batch with the rights of the broker, which may declare and delete names that start
-    /// with `amq.`: server-named queues, for one.
+    /// with `amq.`: server-named queues, for one. Its names are taken as they are.
     pub fn privileged() -> Self {
         Self { privileged: true, ..Self::new() }
     }

@@ -7,6 +7,13 @@ use super::fields::Fields;
 /// The most bytes in a name or a key: AMQP's short string.
 pub(super) const MAX_NAME_BYTES: usize = 255;
 
+/// Takes CR and LF out of a name, as RabbitMQ does when a client declares, deletes or binds.
+pub(super) fn strip_line_ends(name: &mut Box<str>) {
+    if name.bytes().any(|byte| matches!(byte, b'\r' | b'\n')) {
+        *name = name.replace(['\r', '\n'], "").into();
+    }
+}
+
 /// How an exchange chooses among its bindings. It prints as, and parses from, AMQP's name for it.
 ///
 /// ```
@@ -58,7 +65,7 @@ impl fmt::Display for Kind {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Exchange {
-    name: Box<str>,
+    pub(super) name: Box<str>,
     kind: Kind,
     alternate: Option<Box<str>>,
     internal: bool,
@@ -146,8 +153,8 @@ pub enum Destination<'a> {
 #[derive(Clone, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Binding {
-    source: Box<str>,
-    destination: Box<str>,
+    pub(super) source: Box<str>,
+    pub(super) destination: Box<str>,
     to_exchange: bool,
     key: Box<[u8]>,
     pub(super) arguments: Fields,

@@ -15,7 +15,7 @@ pub enum Value {
     Void,
     /// A boolean.
     Bool(bool),
-    /// An integer of any width, or a timestamp.
+    /// An integer of any width, or a timestamp. RabbitMQ multiplies a header's timestamp by 1,000.
     Integer(i64),
     /// A float or a double.
     Double(f64),
@@ -83,7 +83,8 @@ macro_rules! value_from {
 value_from!(bool => Bool, i32 => Integer, i64 => Integer, f64 => Double);
 value_from!(&str => String, String => String, Vec<Value> => Array, Fields => Table);
 
-/// An AMQP field table. The order of fields means nothing; of two with one name, the first counts.
+/// An AMQP field table. The order of fields means nothing; of two with one name, the last counts,
+/// as it does among the headers that RabbitMQ routes by.
 ///
 /// ```
 /// use topicswap::exchange::{Fields, Value};
@@ -135,6 +136,7 @@ impl<N: Into<String>, V: Into<Value>> FromIterator<(N, V)> for Fields {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(fields: I) -> Self {
         let mut sorted: Vec<(String, Value)> =
             fields.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        sorted.reverse();
         sorted.sort_by(|(a, _), (b, _)| a.cmp(b));
         sorted.dedup_by(|(a, _), (b, _)| a == b);
         Self { sorted }

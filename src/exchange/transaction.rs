@@ -23,6 +23,9 @@ pub(super) struct Transaction<'a, Q> {
 impl<Q: Clone> Transaction<'_, Q> {
     /// Runs the caller's `Clone`. A handle that is not needed stays in `operation`.
     pub fn apply(&mut self, operation: &mut Operation<Q>) -> Result<(), Cause> {
+        if !self.privileged {
+            operation.strip_line_ends();
+        }
         match operation {
             Operation::DeclareExchange(exchange) => self.declare_exchange(exchange),
             Operation::DeleteExchange(name) => self.delete_exchange(name),

@@ -191,8 +191,35 @@ fn fields_iterate_in_order_of_name() {
 }
 
 #[test]
-fn the_first_field_of_a_name_counts() {
-    assert_eq!(Fields::from([("b", 1), ("a", 2), ("b", 3)]), Fields::from([("a", 2), ("b", 1)]));
+fn the_last_header_of_a_name_counts() {
+    let headers = Fields::from([("b", 1), ("a", 2), ("b", 3)]);
+    assert_eq!(headers, Fields::from([("a", 2), ("b", 3)]));
+    let topology = with_queues(2, |batch| {
+        batch.bind(on_headers("q0", [("b", 1)]));
+        batch.bind(on_headers("q1", [("b", 3)]));
+    });
+    assert_eq!(reached(&topology, "amq.headers", "", &headers), [1]);
+}
+
+#[test]
+fn line_ends_are_taken_out_of_the_names_that_a_client_declares() {
+    let topology = Topology::new();
+    assert_refused!(topology.declare_queue("a\nmq.x", 0), 403, Cause::ReservedName { .. });
+    assert_refused!(topology.declare_exchange(fanout("a\rmq.x")), 403, Cause::ReservedName { .. });
+    assert_refused!(topology.delete_exchange("\r\n"), 403, Cause::DefaultExchange);
+
+    topology.declare_exchange(fanout("e\r\n")).unwrap();
+    topology.declare_queue("\nq", 1).unwrap();
+    topology.bind(Binding::to_queue("\ne", "q\r", "")).unwrap();
+    assert_eq!(reached(&topology, "e", "", NO_HEADERS), [1]);
+    assert_refused!(topology.route("e\r\n", "", NO_HEADERS), 404, Cause::NoExchange { .. });
+    topology.delete_queue("q\n").unwrap();
+    assert_eq!(topology.snapshot().queue("q"), None);
+
+    let mut import = Batch::privileged();
+    import.declare_queue("a\nb", 2);
+    topology.commit(import).unwrap();
+    assert_eq!(reached(&topology, "", "a\nb", NO_HEADERS), [2]);
 }
 
 #[test]
