@@ -53,33 +53,21 @@
 pub mod etcd;
 pub mod exchange;
 
-mod batch;
-mod config;
-mod error;
-mod matches;
-mod receipt;
+mod quiet;
 mod router;
-mod routes;
-mod snapshot;
-mod stats;
-mod submit;
+mod store;
 mod swap;
 mod sync;
 mod syntax;
 mod table;
 mod trie;
 
-pub use batch::Batch;
-pub use config::Config;
-pub use error::Error;
-pub use matches::{Binding, Bindings, Matches};
-pub use receipt::{Change, Outcome, Receipt};
-pub use router::Router;
-pub use routes::{Destinations, Routes};
-pub use snapshot::Snapshot;
-pub use stats::Stats;
-pub use submit::{QueueFull, Ticket};
+pub use router::{
+    Binding, Bindings, Config, Destinations, Difference, Group, Matches, QueueFull, Router, Routes,
+    Snapshot, Ticket,
+};
 pub use syntax::{CompareError, Dialect, Pattern, SyntaxError};
+pub use table::{Batch, Change, Error, Outcome, Receipt, Stats};
 
 /// Runs the Rust in the manual.
 #[cfg(doctest)]

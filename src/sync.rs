@@ -1,4 +1,4 @@
-//! The primitives under `swap/` and the arena. `loom-tests` compiles those files against a module
+//! The primitives under `swap/` and `store/`. `loom-tests` compiles those files against a module
 //! of the same name that holds loom's models of these.
 
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};

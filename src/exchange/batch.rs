@@ -1,7 +1,7 @@
 use std::fmt;
 
 use super::declaration::{Binding, Exchange, strip_line_ends};
-use super::layout::Handle;
+use crate::quiet::drop_quietly;
 
 /// Changes to a topology, to be applied in order, all or none, and published in one swap.
 ///
@@ -37,6 +37,17 @@ pub(super) enum Operation<Q> {
     DeleteQueue(Box<str>),
     Bind(Binding),
     Unbind(Binding),
+}
+
+/// The caller's handle on a queue, until the table takes it.
+#[derive(Clone)]
+pub(super) struct Handle<Q>(pub Option<Q>);
+
+/// One at a time: a second panic while dropping a batch would abort the process.
+impl<Q> Drop for Handle<Q> {
+    fn drop(&mut self) {
+        drop_quietly(self.0.take());
+    }
 }
 
 impl<Q> Operation<Q> {
@@ -80,7 +91,7 @@ impl<Q> Batch<Q> {
     /// Adds a queue, which routes will give as `handle`. If one has that name already, it keeps the
     /// handle that it has.
     pub fn declare_queue(&mut self, name: &str, handle: Q) {
-        self.operations.push(Operation::DeclareQueue(name.into(), Handle::new(handle)));
+        self.operations.push(Operation::DeclareQueue(name.into(), Handle(Some(handle))));
     }
 
     /// Removes a queue, if there is one, with the bindings to it.

@@ -1,76 +1,73 @@
-//! The writer's side of a topology, as `swap` drives it: the graph and the table, kept in step.
+//! The writer's side of a topology, as `swap` drives it: a table's writer, and the names beside it.
 
-use std::mem;
-use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+use std::thread;
 
-use super::batch::Batch;
+use super::batch::{Batch, Operation};
+use super::endpoint::{Directory, Endpoint, Table, Target};
 use super::error::{Cause, Error};
-use super::graph::{Edit, Graph};
-use super::layout::{Declared, Paths, Table, Target};
+use super::layout::{Digester, Text};
+use super::lookup::Lookup;
 use super::receipt::Receipt;
 use super::transaction::Transaction;
-use crate::swap;
-use crate::table::{Prepared, Preparer, Threads, Value, Writer};
+use crate::store::ObjectWriter;
+use crate::swap::{self, Editor as _};
+use crate::syntax::{Dialect, Syntax};
+use crate::table::{Prepared, Preparer, Value, Writer};
 
-type TableWriter<Q> = Writer<Target<Q>, Declared, Paths>;
+/// The operations and arguments that are quick enough for an async task's own thread.
+const QUICK_ITEMS: usize = 16;
+
+pub(super) type Changes<Q> = crate::Batch<Target<Q>>;
 
 pub(super) struct Editor<Q> {
-    pub graph: Graph<Q>,
-    pub writer: TableWriter<Q>,
-    preparer: Preparer<Paths>,
+    pub writer: Writer<Target<Q>, ()>,
+    pub endpoints: ObjectWriter<Endpoint>,
+    pub digester: Digester,
+    /// Room to write one pattern at a time.
+    pub text: Text,
 }
 
-/// A batch, with room for all that applying it leaves over. Any of these may hold a handle, so they
-/// travel with the batch and are dropped by its owner, outside the lock.
+/// A batch, with the changes that it comes to. After a refusal those may hold handles, so they travel
+/// with the batch, which is dropped outside the lock.
 pub(super) struct Request<Q> {
-    batch: Batch<Q>,
-    undo: Vec<Edit<Q>>,
-    changes: crate::Batch<Target<Q>, Declared>,
-    prepared: Option<Prepared<Target<Q>, Declared>>,
+    pub batch: Batch<Q>,
+    changes: Prepared<Target<Q>, ()>,
 }
 
 impl<Q> Request<Q> {
     pub fn new(batch: Batch<Q>) -> Self {
-        Self { batch, undo: Vec::new(), changes: crate::Batch::new(), prepared: None }
+        Self { batch, changes: Prepared::deferred(Changes::new()) }
     }
 }
 
 impl<Q: Value> Editor<Q> {
     /// A virtual host with only the built-in exchanges.
     pub fn new() -> Self {
-        let preparer = Preparer::new(Paths);
-        let writer = Writer::new(preparer.clone(), usize::MAX);
-        let mut editor = Self { graph: Graph::new(), writer, preparer };
-        let mut request = Request::new(Batch::new());
-        let Request { undo, changes, .. } = &mut request;
-        Transaction { graph: &mut editor.graph, undo, changes, privileged: true }.add_built_ins();
-        editor.change_table(&mut request).expect("an empty table has room");
+        let mut preparer = Preparer::new(Syntax::new(Dialect::Amqp));
+        preparer.checks_text = false;
+        let (endpoints, digester, text) = Default::default();
+        let mut editor =
+            Self { writer: Writer::new(preparer, usize::MAX), endpoints, digester, text };
+        let mut changes = Prepared::deferred(Changes::new());
+        Transaction::new(&mut editor, &mut changes.batch, true).add_built_ins();
+        assert!(matches!(editor.change_table(&mut changes), Ok(Ok(_))), "an empty table has room");
         editor
     }
 
-    fn change_graph(&mut self, request: &mut Request<Q>) -> Result<(), Error> {
-        let Request { batch: Batch { operations, privileged }, undo, changes, .. } = request;
-        let mut transaction =
-            Transaction { graph: &mut self.graph, undo, changes, privileged: *privileged };
-        operations.iter_mut().enumerate().try_for_each(|(index, operation)| {
-            transaction.apply(operation).map_err(|cause| Error::in_operation(index, cause))
-        })
+    pub fn lookup(&self) -> Lookup<'_, Q> {
+        Lookup { table: self.writer.contents(), endpoints: self.endpoints.objects() }
     }
 
-    /// All or nothing by itself. Every path is valid and there is no cap, so only size can refuse.
-    fn change_table(&mut self, request: &mut Request<Q>) -> Result<Receipt, Error> {
-        // This runs under the lock, where entering rayon's pool could deadlock.
-        let prepared = self.preparer.prepare(mem::take(&mut request.changes), Threads::Own);
-        let receipt = prepared.and_then(|prepared| {
-            swap::Editor::apply(&mut self.writer, request.prepared.insert(prepared))
-        });
-        let version = receipt.map_err(|_| Error::new(Cause::TableFull))?.version();
-        Ok(Receipt { version })
-    }
-
-    fn roll_back(&mut self, request: &mut Request<Q>) {
-        let undo = mem::take(&mut request.undo).into_iter().rev();
-        request.undo = undo.filter_map(|edit| self.graph.apply(edit)).collect();
+    /// All or nothing by itself. No text is checked and there is no cap, so only size can refuse.
+    fn change_table(
+        &mut self,
+        changes: &mut Prepared<Target<Q>, ()>,
+    ) -> thread::Result<Result<Receipt, Error>> {
+        let Ok(receipt) = self.writer.apply(changes)? else {
+            return Ok(Err(Error::new(Cause::TableFull)));
+        };
+        Ok(Ok(Receipt { version: receipt.version() }))
     }
 }
 
@@ -78,29 +75,59 @@ impl<Q: Value> swap::Editor for Editor<Q> {
     type Table = Table<Q>;
     type Batch = Request<Q>;
     type Outcome = Result<Receipt, Error>;
-    type Garbage = <TableWriter<Q> as swap::Editor>::Garbage;
+    type Garbage = <Writer<Target<Q>, ()> as swap::Editor>::Garbage;
 
     fn weight(request: &Request<Q>) -> usize {
         request.batch.len()
     }
 
-    fn apply(&mut self, request: &mut Request<Q>) -> Result<Receipt, Error> {
-        // Either step may panic in the caller's `Clone`.
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-            self.change_graph(request)?;
-            self.change_table(request)
-        }));
-        if !matches!(outcome, Ok(Ok(_))) {
-            self.roll_back(request);
-        }
-        outcome.unwrap_or_else(|panic| panic::resume_unwind(panic))
+    fn is_quick(&self, request: &Request<Q>) -> bool {
+        let items_left = request.batch.operations.iter().try_fold(
+            QUICK_ITEMS,
+            |left, operation| match operation {
+                Operation::DeclareExchange(_) | Operation::DeclareQueue(..) => left.checked_sub(1),
+                Operation::Bind(binding) | Operation::Unbind(binding) => {
+                    left.checked_sub(1 + binding.arguments().len())
+                }
+                // Any number of bindings may go with it.
+                Operation::DeleteExchange(_) | Operation::DeleteQueue(_) => None,
+            },
+        );
+        items_left.is_some()
+    }
+
+    fn apply(
+        &mut self,
+        Request { batch, changes }: &mut Request<Q>,
+    ) -> thread::Result<Self::Outcome> {
+        let mut transaction = Transaction::new(self, &mut changes.batch, batch.privileged);
+        let checked = transaction.apply_all(&mut batch.operations);
+        let (declared, deleted) = transaction.into_ids();
+        let outcome =
+            checked.map_or_else(|refusal| Ok(Err(refusal)), |()| self.change_table(changes));
+        let unused = if matches!(outcome, Ok(Ok(_))) { deleted } else { declared };
+        unused.into_iter().for_each(|id| self.endpoints.remove(id, self.writer.dead_lists()));
+        outcome
+    }
+
+    fn tidy(&mut self) {
+        self.writer.tidy();
     }
 
     fn seal(&mut self) -> Option<Table<Q>> {
-        self.writer.seal()
+        let mut table = self.writer.seal()?;
+        table.attachment =
+            Some(Arc::new(Directory { endpoints: self.endpoints.objects().clone() }));
+        Some(table)
     }
 
-    fn take_garbage(&mut self) -> Self::Garbage {
-        self.writer.take_garbage()
+    fn release(&mut self, table: &Table<Q>) {
+        self.writer.release(table);
+    }
+
+    fn end_turn(&mut self) -> Self::Garbage {
+        // Names run none of the caller's code, so they may be dropped under the lock.
+        drop(self.endpoints.take_removed());
+        self.writer.end_turn()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::fields::{Fields, Value};
 
-/// The most bytes that an encoding may have: those of the trie's longest word.
+/// The most bytes that an encoding may have, so that any count in it fits two.
 pub(super) const MAX_BYTES: usize = u16::MAX as usize;
 
 /// The most arrays and tables around a value. It bounds the recursion here.
@@ -12,11 +12,21 @@ pub(super) const MAX_DEPTH: usize = 32;
 #[derive(Debug)]
 pub(super) struct TooLarge;
 
-/// A binding's arguments, as part of its identity.
-pub(super) fn arguments(fields: &Fields) -> Result<Vec<u8>, TooLarge> {
-    let mut bytes = Vec::new();
-    Encoder(&mut bytes).fields(fields, 0)?;
-    Ok(bytes)
+/// A binding's arguments, written over `buffer`. Having none takes no bytes.
+pub(super) fn arguments<'a>(
+    fields: &Fields,
+    buffer: &'a mut Vec<u8>,
+) -> Result<&'a [u8], TooLarge> {
+    buffer.clear();
+    if !fields.is_empty() {
+        Encoder(buffer).fields(fields, 0)?;
+    }
+    Ok(buffer)
+}
+
+/// Reads back what [`arguments`] wrote.
+pub(super) fn decode_arguments(bytes: &[u8]) -> Fields {
+    bytes.get(1..).map(|untagged| Decoder(untagged).fields()).unwrap_or_default()
 }
 
 /// The value of a header or of a condition on one, written over `buffer`.
@@ -82,5 +92,50 @@ impl Encoder<'_> {
         }
         self.0.extend_from_slice(bytes);
         Ok(())
+    }
+}
+
+/// Reads only what an [`Encoder`] wrote, so nothing is missing and nothing nests too deep.
+struct Decoder<'a>(&'a [u8]);
+
+impl<'a> Decoder<'a> {
+    fn value(&mut self) -> Value {
+        match self.take() {
+            [b'V'] => Value::Void,
+            [b't'] => Value::Bool(self.take() == [1]),
+            [b'l'] => Value::Integer(i64::from_le_bytes(self.take())),
+            [b'd'] => Value::Double(f64::from_le_bytes(self.take())),
+            [b'D'] => {
+                let [scale] = self.take();
+                Value::Decimal { scale, digits: u32::from_le_bytes(self.take()) }
+            }
+            [b'S'] => Value::String(self.string().to_vec()),
+            [b'A'] => Value::Array((0..self.count()).map(|_| self.value()).collect()),
+            [b'F'] => Value::Table(self.fields()),
+            [tag] => unreachable!("no value is encoded with the tag {tag}"),
+        }
+    }
+
+    fn fields(&mut self) -> Fields {
+        let fields = (0..self.count()).map(|_| {
+            let [_string_tag] = self.take();
+            (String::from_utf8_lossy(self.string()).into_owned(), self.value())
+        });
+        Fields { sorted: fields.collect() }
+    }
+
+    fn string(&mut self) -> &'a [u8] {
+        let length = self.count();
+        self.0.split_off(..length).expect("an encoding is whole")
+    }
+
+    fn count(&mut self) -> usize {
+        u16::from_le_bytes(self.take()).into()
+    }
+
+    fn take<const LEN: usize>(&mut self) -> [u8; LEN] {
+        let (bytes, rest) = self.0.split_first_chunk().expect("an encoding is whole");
+        self.0 = rest;
+        *bytes
     }
 }

@@ -1,249 +1,259 @@
-//! How a whole topology lies in one table, so that one root is one version of all of it.
+//! How a whole topology is written as AMQP patterns in one table, so that one root is one version
+//! of all of it, and every kind of exchange is routed by the router's own walk.
 //!
-//! ```text
-//! root ─ exchange name          the exchange's declaration
-//!          ├─ ""                or here, if it is internal
-//!          ├─ * ─ selector      its bindings to queues
-//!          └─ # ─ selector      its bindings to exchanges
+//! | Row                | Pattern                        | Key of a message          |
+//! |--------------------|--------------------------------|---------------------------|
+//! | a declaration      | `@.=name`                      | the same                  |
+//! | fanout             | `id`                           | the same                  |
+//! | direct             | `id.=key`                      | the same                  |
+//! | topic              | `id.pattern`                   | `id.key`                  |
+//! | headers, `all`     | `id.#.:name.=value.#.:name.#`  | `id.:name.=value.:name.…` |
+//! | headers, `any`     | the same, for each condition   | the same                  |
 //!
-//! fanout selector    nothing
-//! direct selector    the key, as one word
-//! topic selector     * ─ the key's words and wildcards
-//! headers selector   # ─ name ─ value ─ # ─ name ─ value ─ # ─ …, in order of name; `*` for void
-//! ```
+//! `id` is a word made from the source exchange's id. `=` and `:` start a word that holds any
+//! bytes, escaped. Headers and conditions are both in order of name. A queue is declared by its
+//! binding to the default exchange.
 //!
-//! Outside a topic pattern no walk reads `*` and `#` as wildcards. They serve as edges that cost
-//! no hashing to follow, and lead to nodes without a word, from which a walk can start.
+//! What a pattern does not tell of its binding is the name of the row's group: its *details*. They
+//! are whether it leads to an exchange, its key if the source ignores that, and its arguments. So
+//! bindings that differ never share an entry, and each can be read back from the table. The usual
+//! binding, to a queue and with nothing ignored, has no details and no group.
 //!
-//! The shape alone tells an exchange's type and whether it is internal. So a message that matches
-//! never reads the declaration, which lies two cache misses away.
-//!
-//! Keeping the two [`Side`]s apart means that a route never looks at a queue to see whether it is
-//! an exchange: it merges the lists of queues just as a `Router` does.
+//! The details of an `any` binding would be repeated for each condition, which is quadratic. So its
+//! conditions are in a group named `~digest`, and one more row, `id.~digest`, has the details. No
+//! key matches that row.
 
-use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::hash::{BuildHasher, RandomState};
 
-use super::declaration::{Exchange, Kind};
+use super::declaration::{Binding, Destination, Kind};
 use super::encoding;
-use super::error::Cause;
+use super::endpoint::{DEFAULT_EXCHANGE, Declared, Id};
+use super::error::{Cause, check_key};
 use super::fields::{Fields, Value};
-use crate::swap::drop_quietly;
-use crate::syntax::{Dialect, Grammar, Syntax, SyntaxError, Token};
-use crate::trie::Edge;
 
-pub(super) type Table<Q> = crate::table::Table<Target<Q>, Declared, Paths>;
+const DECLARATIONS: &[u8] = b"@";
+const LITERAL: u8 = b'=';
+const HEADER_NAME: u8 = b':';
+const DIGEST: char = '~';
 
-/// An entry's value: its target's declaration, if that is an exchange.
-pub(super) type Declared = Option<Arc<Exchange>>;
+/// An id is written five bits to a byte, in bytes that are neither separators nor wildcards.
+const ID_BYTES: usize = 7;
+const ID_DIGIT_BITS: usize = 5;
+const ID_ZERO: u8 = 0x60;
 
-/// Names a queue or an exchange until it is deleted, and is never used again.
-pub(super) type Id = u64;
+/// These two bytes are in no UTF-8 text, so escaping seldom changes a length. The first stands for a
+/// `.`. The second goes before the complement of either.
+const DOT: u8 = 0xfe;
+const ESCAPE: u8 = 0xff;
 
-/// A queue or an exchange, as the table's destination. Only the id counts for `Eq` and `Hash`.
-#[derive(Clone)]
-pub(super) struct Target<Q> {
-    pub id: Id,
-    pub handle: Handle<Q>,
+/// A pattern or a key that is being written.
+#[derive(Default)]
+pub(super) struct Text {
+    bytes: Vec<u8>,
+    /// An encoding, on its way into `bytes`.
+    encoded: Vec<u8>,
 }
 
-impl<Q> Target<Q> {
-    /// An exchange; or a stand-in for a queue, which is enough to unbind it.
-    pub fn bare(id: Id) -> Self {
-        Self { id, handle: Handle(None) }
-    }
-}
-
-impl<Q> PartialEq for Target<Q> {
-    fn eq(&self, other: &Self) -> bool {
-        self.id == other.id
-    }
-}
-
-impl<Q> Eq for Target<Q> {}
-
-impl<Q> Hash for Target<Q> {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.id.hash(hasher);
-    }
-}
-
-/// The caller's handle on a queue, or none.
-#[derive(Clone)]
-pub(super) struct Handle<Q>(Option<Q>);
-
-impl<Q> Handle<Q> {
-    pub fn new(handle: Q) -> Self {
-        Self(Some(handle))
-    }
-
-    pub fn take(&mut self) -> Self {
-        Self(self.0.take())
-    }
-
+impl Text {
     #[inline]
-    pub fn get(&self) -> &Q {
-        self.0.as_ref().expect("only queues are on the queue side")
-    }
-}
-
-/// Handles lie in collections, where a second panic in `Drop` would abort the process.
-impl<Q> Drop for Handle<Q> {
-    #[inline]
-    fn drop(&mut self) {
-        if std::mem::needs_drop::<Q>() {
-            drop_quietly(self.0.take());
-        }
-    }
-}
-
-/// The two subtrees of an exchange.
-#[derive(Clone, Copy)]
-pub(super) enum Side {
-    Queues,
-    Exchanges,
-}
-
-impl Side {
-    #[inline]
-    pub fn edge(self) -> Edge {
-        match self {
-            Self::Queues => Edge::One,
-            Self::Exchanges => Edge::Many,
-        }
-    }
-}
-
-/// Between an internal exchange's node and its declaration.
-pub(super) const INTERNAL: &[u8] = b"";
-/// Starts a topic selector.
-pub(super) const TOPIC: Edge = Edge::One;
-/// Starts a headers selector.
-pub(super) const HEADERS: Edge = Edge::Many;
-/// In a headers selector: any value of the header just named.
-pub(super) const PRESENT: Edge = Edge::One;
-/// In a headers selector: another condition follows.
-pub(super) const AND: Edge = Edge::Many;
-
-/// A path as the table takes it, in place of a pattern: for each edge a tag, and after [`WORD`] a
-/// length of two bytes and the word.
-#[derive(Clone)]
-pub(super) struct Path(Vec<u8>);
-
-const ONE: u8 = 0;
-const MANY: u8 = 1;
-const WORD: u8 = 2;
-
-impl Path {
-    /// Where an exchange's declaration is.
-    pub fn of_declaration(exchange: &Exchange) -> Self {
-        let node = Self::of_exchange(exchange);
-        if exchange.is_internal() { node.word(INTERNAL) } else { node }
-    }
-
-    fn of_exchange(exchange: &Exchange) -> Self {
-        Self(Vec::with_capacity(64)).word(exchange.name().as_bytes())
-    }
-
-    /// Where a binding is. One that matches `any` header has a path for each of its conditions, so
-    /// it may have none. The key and the arguments are within their limits.
-    pub fn of_binding(
-        source: &Exchange,
-        side: Side,
-        key: &[u8],
-        arguments: &Fields,
-    ) -> Result<Vec<Self>, Cause> {
-        let start = Self::of_exchange(source).wildcard(side.edge());
-        Ok(vec![match source.kind() {
-            Kind::Fanout => start,
-            Kind::Direct => start.word(key),
-            Kind::Topic => start.wildcard(TOPIC).pattern(key),
-            Kind::Headers => return start.wildcard(HEADERS).conditions(arguments),
-        }])
-    }
-
     pub fn as_bytes(&self) -> &[u8] {
-        &self.0
+        &self.bytes
     }
 
-    fn pattern(mut self, pattern: &[u8]) -> Self {
-        Syntax::new(Dialect::Amqp).tokens(pattern, |token| match token {
-            Token::One => self.0.push(ONE),
-            Token::Many => self.0.push(MANY),
-            Token::Word(word) => self.push_word(&pattern[word]),
-        });
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.bytes.capacity() + self.encoded.capacity()
+    }
+
+    #[inline]
+    pub fn declarations(&mut self) -> &mut Self {
+        self.bytes.clear();
+        self.bytes.extend_from_slice(DECLARATIONS);
         self
     }
 
-    fn conditions(self, arguments: &Fields) -> Result<Vec<Self>, Cause> {
-        let mode: &[u8] = match arguments.get("x-match") {
-            None => b"all",
-            Some(Value::String(mode)) => mode,
-            Some(_) => return Err(Cause::InvalidMatchMode),
-        };
-        let with_x = mode.ends_with(b"-with-x");
-        let mut conditions = arguments
-            .iter()
-            .filter(|&(name, _)| name != "x-match" && (with_x || !name.starts_with("x-")));
-        match mode {
-            b"any" | b"any-with-x" => conditions.map(|one| self.clone().condition(one)).collect(),
-            b"all" | b"all-with-x" => {
-                let Some(first) = conditions.next() else { return Ok(vec![self]) };
-                let and = |path: Self, next| path.wildcard(AND).condition(next);
-                Ok(vec![conditions.try_fold(self.condition(first)?, and)?])
-            }
-            _ => Err(Cause::InvalidMatchMode),
+    /// Starts anew, with the word that all bindings from `source` start with.
+    #[inline]
+    pub fn bindings_from(&mut self, source: Id) -> &mut Self {
+        let digit = |place| (source >> (ID_DIGIT_BITS * place)) as u8 % (1 << ID_DIGIT_BITS);
+        let word: [u8; ID_BYTES] = std::array::from_fn(|place| ID_ZERO | digit(place));
+        self.bytes.clear();
+        self.bytes.extend_from_slice(&word);
+        self
+    }
+
+    /// Adds the words of `text` as they are. The empty text has none.
+    #[inline]
+    pub fn words(&mut self, text: &[u8]) -> &mut Self {
+        if !text.is_empty() {
+            self.bytes.push(b'.');
+            self.bytes.extend_from_slice(text);
         }
-    }
-
-    fn condition(self, (name, value): (&str, &Value)) -> Result<Self, Cause> {
-        let named = self.word(name.as_bytes());
-        Ok(match value {
-            Value::Void => named.wildcard(PRESENT),
-            _ => named.word(encoding::header(value, &mut Vec::new())?),
-        })
-    }
-
-    fn wildcard(mut self, edge: Edge) -> Self {
-        self.0.push(if matches!(edge, Edge::Many) { MANY } else { ONE });
         self
     }
 
-    fn word(mut self, word: &[u8]) -> Self {
-        self.push_word(word);
+    /// Adds one word that equals only itself, whatever its bytes.
+    #[inline]
+    pub fn literal(&mut self, bytes: &[u8]) -> &mut Self {
+        push_escaped(&mut self.bytes, LITERAL, bytes);
         self
     }
 
-    fn push_word(&mut self, word: &[u8]) {
-        let length = u16::try_from(word.len()).expect("names, keys and arguments were measured");
-        self.0.push(WORD);
-        self.0.extend_from_slice(&length.to_le_bytes());
-        self.0.extend_from_slice(word);
+    /// Adds a header, or a condition on one. A value that is void, or too large to be in any
+    /// condition, is left out: then all that counts is that the header is present.
+    pub fn header(&mut self, name: &str, value: &Value) -> &mut Self {
+        push_escaped(&mut self.bytes, HEADER_NAME, name.as_bytes());
+        if !matches!(value, Value::Void)
+            && let Ok(value) = encoding::header(value, &mut self.encoded)
+        {
+            push_escaped(&mut self.bytes, LITERAL, value);
+        }
+        self
     }
-}
 
-/// Reads a [`Path`] back for the table.
-#[derive(Clone)]
-pub(super) struct Paths;
+    /// Shows `put` the pattern and the group of each row of `binding`, first the one that describes
+    /// it. If it cannot be bound, shows nothing.
+    pub fn rows_of(
+        &mut self,
+        binding: &Binding,
+        source: Declared,
+        digester: &Digester,
+        mut put: impl FnMut(&[u8], Option<&str>),
+    ) -> Result<(), Cause> {
+        let key = binding.key();
+        check_key(key)?;
+        let arguments = encoding::arguments(binding.arguments(), &mut self.encoded)?;
+        let ignored_key = if matches!(source.kind, Kind::Direct | Kind::Topic) { &[] } else { key };
+        let details = details(binding.destination(), ignored_key, arguments);
 
-impl Grammar for Paths {
-    fn check_pattern(&self, _written_by_path: &[u8]) -> Result<(), SyntaxError> {
+        self.bindings_from(source.id);
+        match source.kind {
+            Kind::Fanout => {}
+            Kind::Direct => _ = self.literal(key),
+            Kind::Topic => _ = self.words(key),
+            Kind::Headers => match conditions(binding.arguments())? {
+                (Needs::All, conditions) => {
+                    self.words(b"#");
+                    conditions.for_each(|(name, value)| _ = self.header(name, value).words(b"#"));
+                }
+                (Needs::Any, conditions) => {
+                    let digest = digester.digest(details.as_deref());
+                    put(self.words(digest.as_bytes()).as_bytes(), details.as_deref());
+                    for (name, value) in conditions {
+                        self.bindings_from(source.id).words(b"#").header(name, value).words(b"#");
+                        put(self.as_bytes(), Some(&digest));
+                    }
+                    return Ok(());
+                }
+            },
+        }
+        put(self.as_bytes(), details.as_deref());
         Ok(())
     }
+}
 
-    fn tokens(&self, path: &[u8], mut visit: impl FnMut(Token)) {
-        let mut at = 0;
-        while let Some(&tag) = path.get(at) {
-            at += 1;
-            visit(match tag {
-                ONE => Token::One,
-                MANY => Token::Many,
-                _ => {
-                    let start = at + 2;
-                    at = start + usize::from(u16::from_le_bytes([path[at], path[at + 1]]));
-                    Token::Word(start..at)
-                }
-            });
+#[inline]
+fn push_escaped(text: &mut Vec<u8>, mark: u8, bytes: &[u8]) {
+    text.extend_from_slice(&[b'.', mark]);
+    // Neither pass has an early exit, so both compile to vector instructions.
+    if bytes.iter().fold(0, |highest, &byte| byte.max(highest)) < DOT {
+        return text.extend(bytes.iter().map(|&byte| if byte == b'.' { DOT } else { byte }));
+    }
+    for &byte in bytes {
+        match byte {
+            b'.' => text.push(DOT),
+            DOT | ESCAPE => text.extend_from_slice(&[ESCAPE, !byte]),
+            _ => text.push(byte),
         }
     }
+}
+
+fn unescape(word: &[u8]) -> Vec<u8> {
+    let mut bytes = word.iter().copied();
+    let next = || match bytes.next()? {
+        DOT => Some(b'.'),
+        ESCAPE => bytes.next().map(|byte| !byte),
+        byte => Some(byte),
+    };
+    std::iter::from_fn(next).collect()
+}
+
+enum Needs {
+    All,
+    Any,
+}
+
+fn conditions(arguments: &Fields) -> Result<(Needs, impl Iterator<Item = (&str, &Value)>), Cause> {
+    let (needs, with_x) = match arguments.get("x-match") {
+        None => (Needs::All, false),
+        Some(Value::String(mode)) => match &mode[..] {
+            b"all" => (Needs::All, false),
+            b"any" => (Needs::Any, false),
+            b"all-with-x" => (Needs::All, true),
+            b"any-with-x" => (Needs::Any, true),
+            _ => return Err(Cause::InvalidMatchMode),
+        },
+        Some(_) => return Err(Cause::InvalidMatchMode),
+    };
+    let counts = move |name: &str| name != "x-match" && (with_x || !name.starts_with("x-"));
+    Ok((needs, arguments.iter().filter(move |(name, _)| counts(name))))
+}
+
+/// A letter for the kind of destination, the key's length, the key, and the arguments. A group's name
+/// is text, so each byte becomes the character of that number.
+fn details(destination: Destination<'_>, key: &[u8], arguments: &[u8]) -> Option<String> {
+    let letter = match destination {
+        Destination::Queue(_) if key.is_empty() && arguments.is_empty() => return None,
+        Destination::Queue(_) => b'q',
+        Destination::Exchange(_) => b'x',
+    };
+    let head = [letter, key.len() as u8];
+    Some([&head, key, arguments].into_iter().flatten().copied().map(char::from).collect())
+}
+
+/// Shortens details to 128 bits, under secret keys so that no client can make two collide.
+#[derive(Default)]
+pub(super) struct Digester([RandomState; 2]);
+
+impl Digester {
+    fn digest(&self, details: Option<&str>) -> String {
+        let [high, low] = self.0.each_ref().map(|keys| keys.hash_one(details));
+        format!("{DIGEST}{high:016x}{low:016x}")
+    }
+}
+
+pub(super) fn is_digest(group: &str) -> bool {
+    group.starts_with(DIGEST)
+}
+
+/// The exchange that the row of `pattern` is a binding from. A declaration has none.
+pub(super) fn source_of(pattern: &[u8]) -> Option<Id> {
+    let word = pattern.get(..ID_BYTES).filter(|_| !pattern.starts_with(DECLARATIONS))?;
+    Some(word.iter().rfold(0, |id, digit| id << ID_DIGIT_BITS | Id::from(digit ^ ID_ZERO)))
+}
+
+/// Whether this row is the one that describes a binding that somebody made.
+pub(super) fn describes_binding(pattern: &[u8], group: Option<&str>) -> bool {
+    source_of(pattern).is_some_and(|source| source != DEFAULT_EXCHANGE.id)
+        && !group.is_some_and(is_digest)
+}
+
+/// The key and the arguments of the bindings that a row describes.
+pub(super) fn key_and_arguments(
+    kind: Kind,
+    pattern: &[u8],
+    details: Option<&str>,
+) -> (Vec<u8>, Fields) {
+    let details: Vec<_> = details.unwrap_or_default().chars().map(|byte| byte as u8).collect();
+    let (ignored_key, arguments) = match &details[..] {
+        [_letter, length, rest @ ..] => rest.split_at(usize::from(*length)),
+        _ => Default::default(),
+    };
+    let after_id = pattern.get(ID_BYTES + 1..).unwrap_or_default();
+    let key = match kind {
+        Kind::Direct => unescape(&after_id[1..]),
+        Kind::Topic => after_id.to_vec(),
+        Kind::Fanout | Kind::Headers => ignored_key.to_vec(),
+    };
+    (key, encoding::decode_arguments(arguments))
 }

@@ -30,25 +30,28 @@ mod error;
 mod fields;
 // How a topology lies in one table.
 mod encoding;
+mod endpoint;
 mod layout;
+mod lookup;
 // Reading it.
-mod matching;
+mod message;
+mod routes;
 mod snapshot;
-mod tour;
+mod trace;
+mod traversal;
 // Changing it.
 mod editor;
-mod graph;
 mod receipt;
 mod transaction;
 // Both.
 mod topology;
-mod trace;
 
 pub use batch::Batch;
 pub use declaration::{Binding, Destination, Exchange, Kind};
 pub use error::{Cause, Error};
 pub use fields::{Fields, FieldsIter, Value};
 pub use receipt::Receipt;
-pub use snapshot::{Queues, Routes, Snapshot};
+pub use routes::{Queues, Routes};
+pub use snapshot::Snapshot;
 pub use topology::Topology;
 pub use trace::{Arrival, Visit};

@@ -7,7 +7,8 @@ use super::editor::{Editor, Request};
 use super::error::Error;
 use super::fields::Fields;
 use super::receipt::Receipt;
-use super::snapshot::{Routes, Snapshot};
+use super::routes::Routes;
+use super::snapshot::Snapshot;
 use super::trace::{Visit, trace};
 use crate::swap::Swap;
 use crate::table::Held;
@@ -36,10 +37,12 @@ use crate::table::Held;
 ///
 /// # The caller's code
 ///
-/// Handles are cloned under the writer lock, so `Clone` should be cheap, and may route but not
-/// write or trace. A panic in it fails that one batch, whole, and resumes in its caller. Handles are
-/// dropped late, on a writer's thread and outside the lock, so a `Drop` may use the topology; see
-/// [`reclaim`](Self::reclaim).
+/// A commit clones only small handles that have no destructor, under the writer lock, and gets by
+/// without the clone if that panics. Such a `Clone` may route, but not write.
+///
+/// A handle is dropped by the commit that deletes its queue, unless a snapshot or a result still
+/// shows it; see [`reclaim`](Self::reclaim). `Drop` runs on a writer's thread and outside the lock,
+/// so it may use the topology. A panic in it goes no further than the panic hook.
 #[derive(Clone)]
 pub struct Topology<Q: Clone + Send + Sync + 'static> {
     swap: Arc<Swap<Editor<Q>>>,
@@ -50,10 +53,7 @@ impl<Q: Clone + Send + Sync + 'static> Topology<Q> {
     /// `amq.fanout`, `amq.topic`, `amq.headers` and `amq.match`.
     #[must_use]
     pub fn new() -> Self {
-        let mut editor = Editor::new();
-        let table = editor.writer.table();
-        // Nothing is submitted, so no queue needs a bound.
-        Self { swap: Arc::new(Swap::new(editor, table, usize::MAX)) }
+        Self { swap: Arc::new(Swap::new(Editor::new(), usize::MAX)) }
     }
 
     /// The queues that a message published to `exchange` reaches now. The strings in its `CC` and
@@ -73,7 +73,7 @@ impl<Q: Clone + Send + Sync + 'static> Topology<Q> {
     }
 
     /// The exchanges that [`route`](Self::route) would pass through, nearest first, and the bindings
-    /// that match in each. Only writers keep whole bindings, so this takes their lock: it is for
+    /// that match in each. It takes no lock, but it copies those bindings out, so it is for
     /// diagnosis, not for every message.
     ///
     /// ```
@@ -96,11 +96,7 @@ impl<Q: Clone + Send + Sync + 'static> Topology<Q> {
         key: impl AsRef<[u8]>,
         headers: &Fields,
     ) -> Result<Vec<Visit>, Error> {
-        let key = key.as_ref();
-        // Under the lock, the published table is of the graph's version.
-        self.swap.inspect(|writer| {
-            trace(&self.swap.load(), &writer.editor.graph, exchange, key, headers)
-        })
+        trace(&self.swap.load(), exchange, key.as_ref(), headers)
     }
 
     /// The topology as it is now. Never waits for a writer.
@@ -175,10 +171,10 @@ impl<Q: Clone + Send + Sync + 'static> Topology<Q> {
 
     /// Frees now whatever no snapshot shows, and drops the handles of deleted queues in it.
     ///
-    /// Commits do the same as they go. If there is garbage this copies the live table, and other
-    /// writers wait meanwhile.
+    /// Commits do the same as they go, so this is for when they may have stopped. It costs what it
+    /// frees, so a timer may call it.
     pub fn reclaim(&self) {
-        self.swap.reclaim(|editor| editor.writer.collect_garbage());
+        self.swap.reclaim();
     }
 }
 

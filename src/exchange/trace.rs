@@ -1,13 +1,13 @@
-//! Why a message goes where it does: the same tour as a route, with names put to each stop.
+//! Why a message goes where it does: the same traversal as a route, with names put to it.
 
-use std::sync::Arc;
+use hashbrown::HashSet;
 
 use super::declaration::{Binding, Exchange};
+use super::endpoint::Table;
 use super::error::Error;
 use super::fields::Fields;
-use super::graph::{Graph, Role, Row, Slot};
-use super::layout::Table;
-use super::tour::{Stop, Tour, Via, declaration_at, exchange_of};
+use super::lookup::Lookup;
+use super::traversal::{Event, Traversal, Via};
 
 /// An exchange that a message passed through, from [`Topology::trace`](super::Topology::trace).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,56 +54,36 @@ impl Visit {
     }
 }
 
-/// `table` and `graph` are of the same version.
 pub(super) fn trace<Q>(
     table: &Table<Q>,
-    graph: &Graph<Q>,
     exchange: &str,
     key: &[u8],
     headers: &Fields,
 ) -> Result<Vec<Visit>, Error> {
-    let mut visits: Vec<Visit> = Vec::new();
-    Tour::default().follow(table, exchange, key, headers, |stop| {
-        let name = |stop: usize| Some(visits[stop].exchange.name().into());
-        let (from, as_alternate) = match stop.via {
-            Via::Publish => (None, false),
-            Via::BindingFrom(stop) => (name(stop), false),
-            Via::AlternateOf(stop) => (name(stop), true),
-        };
-        let exchange = exchange_of(table, declaration_at(table.view(), stop.node)).clone();
-        let matched = matched(table, graph, exchange.name(), &stop);
-        visits.push(Visit { exchange, from, as_alternate, matched });
+    let (lookup, mut visits) = (Lookup::of(table), Vec::<Visit>::new());
+    // A binding that matches `any` header is met once for each condition that holds.
+    let mut listed = HashSet::new();
+    Traversal::default().follow(table, exchange, key, headers, |event| match event {
+        Event::Entered(exchange, via) => {
+            let name = |visit: usize| Some(visits[visit].exchange.name().into());
+            let (from, as_alternate) = match via {
+                Via::Publish => (None, false),
+                Via::BindingFrom(visit) => (name(visit), false),
+                Via::AlternateOf(visit) => (name(visit), true),
+            };
+            let exchange = lookup.endpoints.get(exchange.id).exchange().clone();
+            visits.push(Visit { exchange, from, as_alternate, matched: Vec::new() });
+        }
+        Event::Matched(row) => {
+            let visit = visits.last_mut().expect("an exchange is entered before anything matches");
+            let row = lookup.describing(row);
+            if listed.insert(row.id()) {
+                visit.matched.extend(lookup.bindings_in(row));
+            }
+        }
     })?;
-    Ok(visits)
-}
-
-fn matched<Q>(table: &Table<Q>, graph: &Graph<Q>, name: &str, stop: &Stop<'_>) -> Vec<Binding> {
-    let (view, registry) = (table.view(), table.registry());
-    let source = registry.destination(declaration_at(view, stop.node).key).id;
-    let entries = stop.matched.into_iter().flatten().flat_map(|&node| view.entries(node));
-    let slots: Vec<_> = entries
-        .map(|entry| {
-            let path: Arc<[u8]> = registry.pattern(entry.value).collect();
-            Slot { source, target: registry.destination(entry.key).id, path }
-        })
-        .collect();
-
-    // A binding that matches `any` header is in a slot for each condition that held.
-    fn identity(row: &Row) -> impl Ord {
-        (row.slot.target, &row.key, &row.arguments)
+    for visit in &mut visits {
+        visit.matched.sort_by(|a, b| (a.destination(), a.key()).cmp(&(b.destination(), b.key())));
     }
-    let mut rows: Vec<_> = slots.iter().flat_map(|slot| graph.rows_in(slot)).collect();
-    rows.sort_unstable_by_key(|&(row, _)| identity(row));
-    rows.dedup_by_key(|&mut (row, _)| identity(row));
-
-    let bindings = rows.into_iter().map(|(row, arguments)| {
-        let binding = match &graph.endpoint(row.slot.target).role {
-            Role::Queue(queue) => Binding::to_queue(name, queue, &row.key),
-            Role::Exchange(exchange) => Binding::to_exchange(name, exchange.name(), &row.key),
-        };
-        binding.with_arguments(arguments.as_deref().cloned().unwrap_or_default())
-    });
-    let mut bindings: Vec<_> = bindings.collect();
-    bindings.sort_by(|a, b| a.destination().cmp(&b.destination()));
-    bindings
+    Ok(visits)
 }

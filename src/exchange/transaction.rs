@@ -1,28 +1,51 @@
-//! RabbitMQ's rules for each operation, and what the operation does to the graph and the table.
+//! RabbitMQ's rules for each operation, and the changes to the table that it comes to.
 
-use std::mem;
-use std::sync::Arc;
+use hashbrown::HashMap;
 
-use super::batch::Operation;
+use super::batch::{Handle, Operation};
 use super::declaration::{Binding, Destination, Exchange, Kind, MAX_NAME_BYTES};
-use super::encoding;
-use super::error::{Cause, check_key, shown};
-use super::graph::{Arguments, Edit, Endpoint, Graph, Role, Row, Slot};
-use super::layout::{Declared, Handle, Id, Path, Side, Target};
+use super::editor::{Changes, Editor};
+use super::endpoint::{DEFAULT_EXCHANGE, Declared, Endpoint, Id, Target};
+use super::error::{Cause, Error, shown};
+use super::lookup::pattern_of;
+use crate::table::Value;
 
-/// A batch on its way in. The graph changes at once, so that each operation sees those before it;
-/// the table's changes are only listed.
+/// A batch on its way in. The table stays as it is, and its changes are only listed, so a refusal
+/// has nothing to undo but to give up the ids that it took.
 pub(super) struct Transaction<'a, Q> {
-    pub graph: &'a mut Graph<Q>,
-    /// What would restore the graph, if applied last to first.
-    pub undo: &'a mut Vec<Edit<Q>>,
-    pub changes: &'a mut crate::Batch<Target<Q>, Declared>,
-    pub privileged: bool,
+    editor: &'a mut Editor<Q>,
+    changes: &'a mut Changes<Q>,
+    privileged: bool,
+    /// The names that the batch has declared or deleted so far. They hide the table's.
+    queues: HashMap<&'a str, Option<Id>>,
+    exchanges: HashMap<&'a str, Option<Declared>>,
+    /// What the batch has bound so far, by source. Kept only if it deletes an exchange.
+    bound: Option<HashMap<Id, Vec<&'a Binding>>>,
+    declared: Vec<Id>,
+    deleted: Vec<Id>,
 }
 
-impl<Q: Clone> Transaction<'_, Q> {
-    /// Runs the caller's `Clone`. A handle that is not needed stays in `operation`.
-    pub fn apply(&mut self, operation: &mut Operation<Q>) -> Result<(), Cause> {
+impl<'a, Q: Value> Transaction<'a, Q> {
+    pub fn new(editor: &'a mut Editor<Q>, changes: &'a mut Changes<Q>, privileged: bool) -> Self {
+        let (queues, exchanges, bound, declared, deleted) = Default::default();
+        Self { editor, changes, privileged, queues, exchanges, bound, declared, deleted }
+    }
+
+    /// Runs none of the caller's code. A handle that is not needed stays in its operation.
+    pub fn apply_all(&mut self, operations: &'a mut [Operation<Q>]) -> Result<(), Error> {
+        let deletes_exchange = |operation| matches!(operation, &Operation::DeleteExchange(_));
+        self.bound = operations.iter().any(deletes_exchange).then(HashMap::new);
+        operations.iter_mut().enumerate().try_for_each(|(index, operation)| {
+            self.apply(operation).map_err(|cause| Error::in_operation(index, cause))
+        })
+    }
+
+    /// The endpoints that were declared, and those that were deleted.
+    pub fn into_ids(self) -> (Vec<Id>, Vec<Id>) {
+        (self.declared, self.deleted)
+    }
+
+    fn apply(&mut self, operation: &'a mut Operation<Q>) -> Result<(), Cause> {
         if !self.privileged {
             operation.strip_line_ends();
         }
@@ -31,141 +54,142 @@ impl<Q: Clone> Transaction<'_, Q> {
             Operation::DeleteExchange(name) => self.delete_exchange(name),
             Operation::DeclareQueue(name, handle) => self.declare_queue(name, handle),
             Operation::DeleteQueue(name) => {
-                if let Some(id) = self.graph.find(Destination::Queue(name)) {
+                if let Some(id) = self.queue(name) {
+                    self.queues.insert(name, None);
                     self.delete(id);
                 }
                 Ok(())
             }
-            Operation::Bind(binding) => self.bind(binding),
-            Operation::Unbind(binding) => self.unbind(binding),
+            Operation::Bind(binding) => {
+                check_ends(binding)?;
+                let source = self.set_bound(binding, true)?;
+                if let Some(bound) = &mut self.bound {
+                    bound.entry(source).or_default().push(binding);
+                }
+                Ok(())
+            }
+            Operation::Unbind(binding) => {
+                check_ends(binding)?;
+                self.unbind(binding);
+                Ok(())
+            }
         }
     }
 
-    /// Adds the exchanges that every virtual host starts with.
+    /// Adds the exchanges that every virtual host starts with, the default one first.
     pub fn add_built_ins(&mut self) {
-        let named_for_kind = Kind::ALL.map(|kind| Exchange::new(&format!("amq.{kind}"), kind));
         let others = [Exchange::new("", Kind::Direct), Exchange::new("amq.match", Kind::Headers)];
-        others.into_iter().chain(named_for_kind).for_each(|exchange| self.add_exchange(exchange));
+        let named_for_kind = Kind::ALL.map(|kind| Exchange::new(&format!("amq.{kind}"), kind));
+        others.iter().chain(&named_for_kind).for_each(|exchange| _ = self.add_exchange(exchange));
     }
 
-    fn declare_exchange(&mut self, exchange: &Exchange) -> Result<(), Cause> {
+    fn exchange(&self, name: &str) -> Option<Declared> {
+        self.exchanges.get(name).copied().unwrap_or_else(|| self.editor.lookup().exchange(name))
+    }
+
+    fn queue(&self, name: &str) -> Option<Id> {
+        let in_table = || self.editor.lookup().queue(name).map(Target::id);
+        self.queues.get(name).copied().unwrap_or_else(in_table)
+    }
+
+    fn declare_exchange(&mut self, exchange: &'a Exchange) -> Result<(), Cause> {
         check_not_default(exchange.name())?;
         check_length(exchange.name())?;
         check_length(exchange.alternate().unwrap_or_default())?;
-        match self.graph.exchange(exchange.name()) {
-            Some((_, existing)) if existing == exchange => {}
-            Some((_, existing)) => return Err(Cause::Redeclared { existing: existing.clone() }),
+        let endpoints = self.editor.lookup().endpoints;
+        match self.exchange(exchange.name()).map(|found| endpoints.get(found.id).exchange()) {
+            Some(existing) if existing == exchange => {}
+            Some(existing) => return Err(Cause::Redeclared { existing: existing.clone() }),
             None => {
                 self.check_not_reserved(exchange.name())?;
-                self.add_exchange(exchange.clone());
+                let declared = self.add_exchange(exchange);
+                self.exchanges.insert(exchange.name(), Some(declared));
             }
         }
         Ok(())
     }
 
-    fn add_exchange(&mut self, exchange: Exchange) {
-        let (id, exchange) = (self.graph.new_id(), Arc::new(exchange));
-        let path = Path::of_declaration(&exchange);
-        self.changes.bind_with(path.as_bytes(), Target::bare(id), Some(exchange.clone()));
-        self.edit(Edit::Add(Endpoint { target: Target::bare(id), role: Role::Exchange(exchange) }));
+    fn add_exchange(&mut self, exchange: &Exchange) -> Declared {
+        let declared = Declared::new(self.add(Endpoint::Exchange(exchange.clone())), exchange);
+        let pattern = self.editor.text.declarations().literal(exchange.name().as_bytes());
+        self.changes.bind(pattern.as_bytes(), Target::Exchange(declared));
+        declared
     }
 
-    fn delete_exchange(&mut self, name: &str) -> Result<(), Cause> {
+    fn delete_exchange(&mut self, name: &'a str) -> Result<(), Cause> {
         check_not_default(name)?;
         self.check_not_reserved(name)?;
-        if let Some((id, exchange)) = self.graph.exchange(name) {
-            self.changes.unbind(Path::of_declaration(exchange).as_bytes(), Target::bare(id));
-            self.delete(id);
+        let Some(Declared { id, .. }) = self.exchange(name) else { return Ok(()) };
+        let in_batch = self.bound.as_mut().and_then(|bound| bound.remove(&id));
+        in_batch.into_iter().flatten().for_each(|binding| self.unbind(binding));
+        let lookup = self.editor.lookup();
+        for row in lookup.rows_from(id) {
+            let (pattern, group) = (pattern_of(row), lookup.table.group_name(row));
+            for target in lookup.table.destinations(row) {
+                add_change(self.changes, &pattern, group, target.id(), false);
+            }
         }
+        self.exchanges.insert(name, None);
+        self.delete(id);
         Ok(())
     }
 
-    fn declare_queue(&mut self, name: &str, handle: &mut Handle<Q>) -> Result<(), Cause> {
+    fn declare_queue(&mut self, name: &'a str, handle: &mut Handle<Q>) -> Result<(), Cause> {
         if name.is_empty() {
             return Err(Cause::EmptyQueueName);
         }
         check_length(name)?;
         self.check_not_reserved(name)?;
-        if self.graph.find(Destination::Queue(name)).is_some() {
-            return Ok(());
+        if self.queue(name).is_none() {
+            let id = self.add(Endpoint::Queue(name.into()));
+            let target = Target::Queue(id, handle.0.take().expect("a batch is applied once"));
+            let pattern =
+                self.editor.text.bindings_from(DEFAULT_EXCHANGE.id).literal(name.as_bytes());
+            self.changes.bind(pattern.as_bytes(), target);
+            self.queues.insert(name, Some(id));
         }
-        let target = Target { id: self.graph.new_id(), handle: handle.take() };
-        self.edit(Edit::Add(Endpoint { target, role: Role::Queue(name.into()) }));
-        self.link_all(&mut Binding::to_queue("", name, name))
+        Ok(())
     }
 
-    /// Removes a queue or an exchange, and its bindings.
+    fn add(&mut self, endpoint: Endpoint) -> Id {
+        let id = self.editor.endpoints.insert(endpoint, self.editor.writer.dead_lists());
+        self.declared.push(id);
+        id
+    }
+
+    /// Removes an endpoint's declaration, and the bindings to it.
     fn delete(&mut self, id: Id) {
-        let rows: Vec<_> = self.graph.rows_touching(id).cloned().collect();
-        rows.into_iter().for_each(|row| self.unlink(row));
-        self.edit(Edit::Remove(id));
+        self.changes.unbind_all(Target::Known(id));
+        self.deleted.push(id);
     }
 
-    fn bind(&mut self, binding: &mut Binding) -> Result<(), Cause> {
-        check_ends(binding)?;
-        self.link_all(binding)
-    }
-
-    fn link_all(&mut self, binding: &mut Binding) -> Result<(), Cause> {
-        let rows = self.rows_of(binding)?;
-        let arguments = Some(mem::take(&mut binding.arguments));
-        let arguments = arguments.filter(|arguments| !arguments.is_empty()).map(Arc::new);
-        rows.into_iter().for_each(|row| self.link(row, arguments.clone()));
-        Ok(())
-    }
-
-    fn unbind(&mut self, binding: &Binding) -> Result<(), Cause> {
-        check_ends(binding)?;
+    fn unbind(&mut self, binding: &Binding) {
         // What could not be bound is not bound, and to unbind that succeeds.
-        self.rows_of(binding).into_iter().flatten().for_each(|row| self.unlink(row));
-        Ok(())
+        let _ = self.set_bound(binding, false);
     }
 
-    /// The rows that `binding` has when it is bound, or why it cannot be.
-    fn rows_of(&self, binding: &Binding) -> Result<Vec<Row>, Cause> {
-        let (source, exchange) = (self.graph.exchange(binding.source()))
-            .ok_or_else(|| Cause::NoExchange { name: shown(binding.source()) })?;
-        let (side, missing, name): (_, fn(String) -> Cause, _) = match binding.destination() {
-            Destination::Queue(name) => (Side::Queues, |name| Cause::NoQueue { name }, name),
-            Destination::Exchange(name) => {
-                (Side::Exchanges, |name| Cause::NoExchange { name }, name)
+    /// Gives the binding's source, or why it cannot be bound.
+    fn set_bound(&mut self, binding: &Binding, is_bound: bool) -> Result<Id, Cause> {
+        let exchange =
+            |name| self.exchange(name).ok_or_else(|| Cause::NoExchange { name: shown(name) });
+        let source = exchange(binding.source())?;
+        let target = match binding.destination() {
+            Destination::Exchange(name) => exchange(name)?.id,
+            Destination::Queue(name) => {
+                self.queue(name).ok_or_else(|| Cause::NoQueue { name: shown(name) })?
             }
         };
-        let target = self.graph.find(binding.destination()).ok_or_else(|| missing(shown(name)))?;
-
-        check_key(binding.key())?;
-        let key: Arc<[u8]> = binding.key().into();
-        let arguments: Option<Arc<[u8]>> = match binding.arguments() {
-            none if none.is_empty() => None,
-            some => Some(encoding::arguments(some)?.into()),
-        };
-        let paths = Path::of_binding(exchange, side, &key, binding.arguments())?;
-        let row = |path: &Path| Row {
-            slot: Slot { source, target, path: path.as_bytes().into() },
-            key: key.clone(),
-            arguments: arguments.clone(),
-        };
-        Ok(paths.iter().map(row).collect())
-    }
-
-    fn link(&mut self, row: Row, arguments: Arguments) {
-        if self.graph.rows_in(&row.slot).next().is_none() {
-            let Endpoint { target, role } = self.graph.endpoint(row.slot.target);
-            self.changes.bind_with(&row.slot.path, target.clone(), role.declared());
-        }
-        self.edit(Edit::Link(row, arguments));
-    }
-
-    fn unlink(&mut self, row: Row) {
-        let slot = row.slot.clone();
-        if self.edit(Edit::Unlink(row)) && self.graph.rows_in(&slot).next().is_none() {
-            self.changes.unbind(&slot.path, Target::bare(slot.target));
-        }
-    }
-
-    /// Says whether `edit` changed anything.
-    fn edit(&mut self, edit: Edit<Q>) -> bool {
-        self.graph.apply(edit).map(|undo| self.undo.push(undo)).is_some()
+        let Editor { text, digester, writer, .. } = self.editor;
+        text.rows_of(binding, source, digester, |pattern, group| {
+            // A batch that changes nothing must make no version. Until its first change, the table
+            // can say whether this is one; afterwards it does not matter.
+            if !self.changes.is_empty()
+                || writer.contains(pattern, group, &Target::Known(target)) != is_bound
+            {
+                add_change(self.changes, pattern, group, target, is_bound);
+            }
+        })?;
+        Ok(source.id)
     }
 
     fn check_not_reserved(&self, name: &str) -> Result<(), Cause> {
@@ -173,6 +197,22 @@ impl<Q: Clone> Transaction<'_, Q> {
             return Err(Cause::ReservedName { name: shown(name) });
         }
         Ok(())
+    }
+}
+
+fn add_change<Q>(
+    changes: &mut Changes<Q>,
+    pattern: &[u8],
+    group: Option<&str>,
+    target: Id,
+    is_bound: bool,
+) {
+    let target = Target::Known(target);
+    match (group, is_bound) {
+        (None, true) => changes.bind(pattern, target),
+        (None, false) => changes.unbind(pattern, target),
+        (Some(group), true) => changes.join(pattern, group, target, ()),
+        (Some(group), false) => changes.leave(pattern, group, target),
     }
 }
 

@@ -5,11 +5,11 @@
 //! [`MAX_DEPTH`] drops deep frees nothing, and leaves its garbage to a later one.
 
 use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
 
 use super::Editor;
 use super::reply::Reply;
 use super::retired::Freed;
+use crate::quiet::drop_quietly;
 use crate::sync::{Arc, thread_local};
 
 /// More than one, so that a router that is only ever changed from another's `Drop`s is tidied too.
@@ -25,7 +25,7 @@ pub(super) fn is_too_deep() -> bool {
 /// What to drop once the lock and the lead are given up.
 pub(super) struct Garbage<E: Editor> {
     pub tables: Freed<E::Table>,
-    pub values: E::Garbage,
+    pub values: Option<E::Garbage>,
     /// Where a ticket was dropped, its reply is the last owner of its batch.
     pub replies: Vec<Arc<Reply<E>>>,
 }
@@ -37,10 +37,4 @@ impl<E: Editor> Garbage<E> {
         drop_quietly((self.tables, self.values));
         DEPTH.with(|depth| depth.set(depth.get() - 1));
     }
-}
-
-/// Drops a caller's value. If that panics, the panic hook has reported it and it goes no further:
-/// the thread that happens to free a value is rarely the one that made it.
-pub(crate) fn drop_quietly<T>(value: T) {
-    let _ = panic::catch_unwind(AssertUnwindSafe(|| drop(value)));
 }

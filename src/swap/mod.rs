@@ -6,7 +6,7 @@
 //! becomes the *leader* for one *turn*. In a turn the leader
 //!
 //! 1. takes the writer lock and applies the batches that are waiting, oldest first,
-//! 2. publishes one table and retires the old one,
+//! 2. publishes one table, retires the old one, and tells the editor which ones no reader holds,
 //! 3. unlocks, and only then replies, so a reply means "visible",
 //! 4. resigns, and wakes the writers that sleep,
 //! 5. runs callers' code (wakers and `Drop`), holding nothing, so that code may commit again.
@@ -14,27 +14,31 @@
 //! Leadership is a flag beside the lock so that the other writers wait for their *reply*, which
 //! comes in order, and not for the *lock*, which is unfair. Nobody is ever appointed leader: whoever
 //! needs a turn and finds the flag clear takes it. A background thread needs one whenever submitted
-//! batches are waiting. The lock itself is wanted only by the leader, `inspect` and `reclaim`, and
+//! batches are waiting, and ends when none have come for a while. The lock itself is wanted only by the leader, `inspect` and `reclaim`, and
 //! each hands it to whoever waits for it, so none of them can shut the others out by looping.
 //!
 //! `loom-tests` compiles these files unchanged, so they take their primitives from `crate::sync`.
 //! "Model:" names the model there that fails if the line below is weakened.
 
+mod background;
 mod garbage;
+mod locked;
 mod reply;
 mod retired;
 mod shared;
 mod signal;
 mod ticket;
+mod watchers;
 
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Poll, Waker};
 
-use crate::sync::{Arc, Guard, Mutex, MutexGuard, thread};
-pub(crate) use garbage::drop_quietly;
-pub(crate) use shared::Locked;
+use background::Background;
 use shared::Shared;
 pub(crate) use ticket::Ticket;
+pub(crate) use watchers::Watch;
+
+use crate::sync::{Arc, Guard, MutexGuard};
 
 /// The writer's private copy of the table.
 pub(crate) trait Editor: Send + 'static {
@@ -48,28 +52,43 @@ pub(crate) trait Editor: Send + 'static {
     /// The work in a batch, in operations.
     fn weight(batch: &Self::Batch) -> usize;
 
-    /// Applies all of `batch` or none of it, even if it panics. What stays in the batch is dropped
-    /// outside the lock.
-    fn apply(&mut self, batch: &mut Self::Batch) -> Self::Outcome;
+    /// Whether applying `batch` would take so little time that an async task may do it itself.
+    fn is_quick(&self, batch: &Self::Batch) -> bool;
 
-    /// The table as it is now, unless that is the one this last gave.
+    /// Applies all of `batch` or none of it. What stays in the batch is dropped outside the lock.
+    ///
+    /// A panic in the caller's code is caught and returned. Any panic that escapes from a method of
+    /// this trait is a fault of the editor's own, and nothing is published ever after.
+    fn apply(&mut self, batch: &mut Self::Batch) -> std::thread::Result<Self::Outcome>;
+
+    /// Does all the housekeeping that commits do a little at a time.
+    fn tidy(&mut self);
+
+    /// The table as it is now, unless that is the one this last gave. The first call gives one.
     fn seal(&mut self) -> Option<Self::Table>;
 
-    fn take_garbage(&mut self) -> Self::Garbage;
+    /// No reader holds `table` or can get it again, so what only it showed may be used again.
+    fn release(&mut self, table: &Self::Table);
+
+    fn end_turn(&mut self) -> Self::Garbage;
 }
 
 /// A published table and the right to replace it. Dropping it applies what was submitted.
 pub(crate) struct Swap<E: Editor> {
     shared: Arc<Shared<E>>,
-    background: Mutex<Option<thread::JoinHandle<()>>>,
+    background: Background,
     max_pending: usize,
 }
 
+/// How [`Swap::commit_or_queue`] went.
+pub(crate) enum Started<E: Editor> {
+    Done(E::Outcome),
+    Queued(Ticket<E>),
+}
+
 impl<E: Editor> Swap<E> {
-    /// `table` is what `editor` holds now.
-    pub fn new(editor: E, table: E::Table, max_pending: usize) -> Self {
-        let shared = Arc::new(Shared::new(editor, table));
-        Self { shared, background: Mutex::new(None), max_pending }
+    pub fn new(editor: E, max_pending: usize) -> Self {
+        Self { shared: Arc::new(Shared::new(editor)), background: Background::new(), max_pending }
     }
 
     /// The current table, without touching its reference count.
@@ -85,19 +104,36 @@ impl<E: Editor> Swap<E> {
 
     /// Applies `batch`, and returns once it is visible. The caller's stack holds it meanwhile, so
     /// the bound on the queue does not apply.
-    pub fn commit(&self, mut batch: E::Batch) -> E::Outcome {
+    #[inline]
+    pub fn commit(&self, batch: E::Batch) -> E::Outcome {
         let shared = &*self.shared;
-        // A lone writer skips the queue. Batches it submitted earlier have left the queue, and the
-        // leader that took them published them before it resigned, so the order holds.
-        // Model: `submit_and_commit_keep_their_order`.
-        if shared.queue.is_empty() && shared.try_lead() {
-            let outcome = shared.lead(|writer| writer.apply(&mut batch));
-            return reply::deliver(outcome, batch);
+        if shared.try_lead_alone() {
+            return shared.lead_with(shared.writer.lock(), batch, true);
         }
         shared.pending.fetch_add(weight::<E>(&batch), Relaxed);
         let reply = shared.enqueue(batch);
         shared.work_until(|| reply.is_ready());
         reply.take()
+    }
+
+    /// [`Self::commit`] for a caller that must not wait: applies `batch` here if it is quick and no
+    /// other writer is about, and otherwise queues it.
+    ///
+    /// It takes its place even in a full queue, or a later commit of this thread could overtake it.
+    /// But then dropping the ticket takes it back, so that abandoned batches cannot pile up.
+    #[inline]
+    pub fn commit_or_queue(&self, batch: E::Batch) -> Started<E> {
+        let shared = &*self.shared;
+        if shared.try_lead_alone() {
+            // Either way is correct, so a `try_lock` that fails for no reason does no harm.
+            match shared.writer.try_lock().filter(|writer| writer.is_quick(&batch)) {
+                Some(writer) => return Started::Done(shared.lead_with(writer, batch, false)),
+                None => shared.resign(),
+            }
+        }
+        Started::Queued(
+            self.submit(batch).unwrap_or_else(|batch| self.submit_regardless(batch).revocable()),
+        )
     }
 
     /// Queues `batch` for the background thread, or gives it back if the queue is full. An empty
@@ -119,23 +155,10 @@ impl<E: Editor> Swap<E> {
 
     fn hand_over(&self, batch: E::Batch) -> Ticket<E> {
         let reply = self.shared.enqueue(batch);
-        if self.start_background() {
-            self.shared.submitted.notify();
-        } else {
+        if !self.background.wake(&self.shared) {
             self.shared.work_until(|| reply.is_ready());
         }
         Ticket::new(reply, &self.shared)
-    }
-
-    /// Whether the background thread runs. The system may refuse to start one.
-    fn start_background(&self) -> bool {
-        let mut background = self.background.lock();
-        if background.is_none() {
-            let shared = self.shared.clone();
-            let builder = thread::Builder::new().name("topicswap".to_owned());
-            *background = builder.spawn(move || serve(&shared)).ok();
-        }
-        background.is_some()
     }
 
     pub fn max_pending(&self) -> usize {
@@ -147,54 +170,48 @@ impl<E: Editor> Swap<E> {
         self.shared.pending.load(Relaxed)
     }
 
-    /// Looks at the writer's state, between turns.
-    pub fn inspect<T>(&self, look: impl FnOnce(&Locked<E>) -> T) -> T {
+    /// Gives the current table once `is_wanted` says yes to it. Until then, the next swap wakes `waker`.
+    pub fn poll_table(
+        &self,
+        watch: &mut Watch,
+        waker: &Waker,
+        is_wanted: impl Fn(&E::Table) -> bool,
+    ) -> Poll<Arc<E::Table>> {
+        let look = || Some(self.load_full()).filter(|table| is_wanted(table));
+        // The second look is for a swap that came before the waker was there.
+        // Model: `no_watcher_misses_a_swap`.
+        let table = look().or_else(|| {
+            self.shared.watchers.add(watch, waker);
+            look()
+        });
+        table.map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Forgets the waker that `watch` left.
+    pub fn end_watch(&self, watch: &mut Watch) {
+        self.shared.watchers.remove(watch);
+    }
+
+    /// Looks at the editor between turns, when the published table is its own.
+    pub fn inspect<T>(&self, look: impl FnOnce(&E) -> T) -> T {
         let writer = self.shared.writer.lock();
-        let seen = look(&writer);
+        let seen = look(writer.editor());
         MutexGuard::unlock_fair(writer);
         seen
     }
 
-    /// Lets `tidy` change the editor, publishes the result, and frees every table that no reader
-    /// holds.
-    pub fn reclaim(&self, tidy: impl FnOnce(&mut E)) {
+    /// Frees every table that no reader holds, and has the editor tidy up.
+    pub fn reclaim(&self) {
         let mut writer = self.shared.writer.lock();
-        let tidied = panic::catch_unwind(AssertUnwindSafe(|| tidy(&mut writer.editor)));
-        let garbage = writer.publish(&self.shared.current, usize::MAX);
+        let garbage = writer.reclaim(&self.shared.current);
         MutexGuard::unlock_fair(writer);
-        if let Some(garbage) = garbage {
-            garbage.dispose();
-        }
-        tidied.unwrap_or_else(|panic| panic::resume_unwind(panic));
+        garbage.into_iter().for_each(garbage::Garbage::dispose);
     }
 }
 
 impl<E: Editor> Drop for Swap<E> {
     fn drop(&mut self) {
-        let Some(background) = self.background.lock().take() else { return };
-        // Release, with the Acquire in `serve`: its last look at the queue sees every batch.
-        // Model: `shutdown_applies_what_was_accepted`.
-        self.shared.closing.store(true, Release);
-        self.shared.submitted.notify();
-        // A caller's `Drop` or waker can end the router from the background thread itself.
-        if background.thread().id() != thread::current().id() {
-            // It contains callers' panics, so there is nothing to pass on.
-            let _ = background.join();
-        }
-    }
-}
-
-/// The background thread.
-fn serve<E: Editor>(shared: &Shared<E>) {
-    loop {
-        shared.submitted.wait_until(|| !shared.queue.is_empty() || shared.closing.load(Relaxed));
-        // Acquire, with the Release in `drop`, and read before the queue is emptied, not after.
-        // Model: `shutdown_applies_what_was_accepted`.
-        let closing = shared.closing.load(Acquire);
-        shared.work_until(|| shared.queue.is_empty());
-        if closing {
-            return;
-        }
+        self.background.stop(&self.shared);
     }
 }
 

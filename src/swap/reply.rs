@@ -1,14 +1,16 @@
-//! Where a leader leaves the outcome of another writer's batch.
+//! Where a queued batch waits, and where the leader leaves its outcome.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::{Poll, Waker};
 use std::{panic, thread};
 
-use super::{Editor, drop_quietly};
+use super::Editor;
+use super::locked::FAULT;
+use crate::quiet::drop_quietly;
 use crate::sync::{AtomicBool, Mutex};
 
-/// A batch's outcome, or the panic that applying it raised.
-pub(super) type Applied<E> = thread::Result<<E as Editor>::Outcome>;
+/// A batch's outcome, or the panic that the caller's code raised. `None` after a fault.
+pub(super) type Applied<E> = Option<thread::Result<<E as Editor>::Outcome>>;
 
 pub(super) struct Reply<E: Editor> {
     /// Lets a blocked writer watch for the reply without taking the lock.
@@ -17,23 +19,29 @@ pub(super) struct Reply<E: Editor> {
 }
 
 struct State<E: Editor> {
-    /// The batch goes home too, so that its owner is the one to drop what is left in it.
-    answer: Option<(Applied<E>, E::Batch)>,
+    /// Here before the turn and after it, so that its owner is the one to drop what is left in it.
+    batch: Option<E::Batch>,
+    applied: Option<Applied<E>>,
     waker: Option<Waker>,
 }
 
 impl<E: Editor> Reply<E> {
-    pub fn new() -> Self {
+    pub fn new(batch: E::Batch) -> Self {
         Self {
             ready: AtomicBool::new(false),
-            state: Mutex::new(State { answer: None, waker: None }),
+            state: Mutex::new(State { batch: Some(batch), applied: None, waker: None }),
         }
+    }
+
+    /// The leader takes the batch to apply it, or its owner to withdraw it. One of them is first.
+    pub fn take_batch(&self) -> Option<E::Batch> {
+        self.state.lock().batch.take()
     }
 
     /// Called after the swap. Gives the task to wake, if one is waiting.
     pub fn complete(&self, outcome: Applied<E>, batch: E::Batch) -> Option<Waker> {
         let mut state = self.state.lock();
-        state.answer = Some((outcome, batch));
+        (state.applied, state.batch) = (Some(outcome), Some(batch));
         // Release, with the Acquire in `is_ready`: whoever sees this also sees the swap.
         // Model: `a_ready_ticket_is_visible`.
         self.ready.store(true, Release);
@@ -47,9 +55,10 @@ impl<E: Editor> Reply<E> {
 
     /// The outcome, once [`Self::is_ready`].
     pub fn take(&self) -> E::Outcome {
-        let answer = self.state.lock().answer.take();
-        let (outcome, batch) = answer.expect("a ticket is not used again after it completes");
-        deliver(outcome, batch)
+        let mut state = self.state.lock();
+        let (applied, batch) = (state.applied.take(), state.batch.take());
+        drop(state);
+        deliver(applied.expect("a ticket is not used again after it completes"), batch)
     }
 
     pub fn poll(&self, waker: &Waker) -> Poll<E::Outcome> {
@@ -68,7 +77,8 @@ impl<E: Editor> Reply<E> {
 }
 
 /// Ends a batch on its owner's thread.
-pub(super) fn deliver<T, B>(outcome: thread::Result<T>, batch: B) -> T {
+#[inline]
+pub(super) fn deliver<T, B>(applied: Option<thread::Result<T>>, batch: B) -> T {
     drop_quietly(batch);
-    outcome.unwrap_or_else(|panic| panic::resume_unwind(panic))
+    applied.expect(FAULT).unwrap_or_else(|panic| panic::resume_unwind(panic))
 }

@@ -1,48 +1,64 @@
 //! Replaced tables, kept until their readers have left.
 //!
 //! The last owner of an `Arc` frees it. Owning every replaced table until it is the *only* owner
-//! keeps that work, and callers' `Drop`s, off the readers.
+//! keeps that work, and callers' `Drop`s, off the readers. It is also how the writer learns that a
+//! table's blocks may be written again.
 
 use std::collections::VecDeque;
 
 use crate::sync::Arc;
 
-/// Tables that no reader holds: the one just replaced, which needs no allocation, and older ones.
+/// Tables that no reader holds: one that needs no allocation, and any others.
 pub(super) type Freed<T> = (Option<T>, Vec<T>);
 
-pub(crate) struct Retired<T>(VecDeque<Arc<T>>);
+/// How far a sweep goes: until it has met so many tables that are still held, or freed so many.
+#[derive(Clone, Copy)]
+pub(super) struct Effort {
+    pub held: usize,
+    pub freed: usize,
+}
+
+pub(super) struct Retired<T>(VecDeque<Arc<T>>);
 
 impl<T> Retired<T> {
-    pub(super) fn new() -> Self {
+    pub fn new() -> Self {
         Self(VecDeque::new())
     }
 
-    /// The tables that readers hold at about this moment; for statistics, not for the protocol.
-    pub fn held(&self) -> impl Iterator<Item = &T> {
-        self.0.iter().filter(|table| Arc::strong_count(table) > 1).map(|table| &**table)
-    }
-
     /// Retires `replaced` and frees nothing.
-    pub(super) fn keep(&mut self, replaced: Option<Arc<T>>) {
+    pub fn keep(&mut self, replaced: Option<Arc<T>>) {
         self.0.extend(replaced);
     }
 
-    /// Retires `replaced`, and looks at up to `looks` older tables, in rotation: neither one table
-    /// held for ever nor a million of them make a commit slow or hold up the others.
-    pub(super) fn sweep(&mut self, replaced: Option<Arc<T>>, looks: usize) -> Freed<T> {
-        let mut older = Vec::new();
-        for _ in 0..looks.min(self.0.len()) {
+    /// Retires `replaced`, and looks at older tables in rotation: neither one table held for ever
+    /// nor a million of them make a commit slow or hold up the others.
+    #[inline]
+    pub fn sweep(&mut self, replaced: Option<Arc<T>>, mut effort: Effort) -> Freed<T> {
+        let mut freed: Freed<T> = (None, Vec::new());
+        let mut add = |table: Option<T>| match freed.0 {
+            None => freed.0 = table,
+            Some(_) => freed.1.extend(table),
+        };
+        for _ in 0..self.0.len() {
+            if effort.held == 0 || effort.freed == 0 {
+                break;
+            }
             let oldest = self.0.pop_front();
-            older.extend(self.free_or_keep(oldest));
+            let table = self.free_or_keep(oldest);
+            *(if table.is_some() { &mut effort.freed } else { &mut effort.held }) -= 1;
+            add(table);
         }
         if self.0.capacity() > 4 * self.0.len() + 16 {
             self.0.shrink_to_fit();
         }
-        (self.free_or_keep(replaced), older)
+        add(self.free_or_keep(replaced));
+        freed
     }
 
     /// The swap has turned every reader's guard on a replaced table into a counted reference, and
-    /// no new reader can reach it, so a count of one is final.
+    /// no new reader can reach it, so a count of one is final. `try_unwrap` acquires, so all that
+    /// the readers did with the table comes before all that the writer does next.
+    #[inline]
     fn free_or_keep(&mut self, table: Option<Arc<T>>) -> Option<T> {
         Arc::try_unwrap(table?).map_err(|held| self.0.push_back(held)).ok()
     }

@@ -3,10 +3,10 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::garbage::{Garbage, is_too_deep};
-use super::reply::{Applied, Reply};
-use super::retired::Retired;
+use super::locked::Locked;
+use super::reply::{self, Reply};
 use super::signal::Signal;
+use super::watchers::Watchers;
 use super::{Editor, weight};
 use crate::sync::{
     Arc, ArcSwap, AtomicBool, AtomicUsize, CachePadded, Mutex, MutexGuard, SegQueue,
@@ -16,8 +16,10 @@ use crate::sync::{
 /// both the leader's unpaid work and how long the first of them waits to be published.
 const TURN_OPERATIONS: usize = 1024;
 
+/// A place in the queue.
 pub(super) struct Request<E: Editor> {
-    batch: E::Batch,
+    /// What the batch counts for in `pending`, even if it is withdrawn.
+    weight: usize,
     reply: Arc<Reply<E>>,
 }
 
@@ -32,32 +34,30 @@ pub(super) struct Shared<E: Editor> {
     turn_ended: Signal,
     pub submitted: Signal,
     pub closing: AtomicBool,
+    pub watchers: Watchers,
 }
 
 impl<E: Editor> Shared<E> {
-    pub fn new(editor: E, table: E::Table) -> Self {
+    pub fn new(mut editor: E) -> Self {
+        let table = editor.seal().expect("an editor starts with a table to publish");
+        drop(editor.end_turn());
         Self {
             current: CachePadded::new(ArcSwap::new(Arc::new(table))),
-            writer: Mutex::new(Locked {
-                editor,
-                retired: Retired::new(),
-                swaps: 0,
-                unswept: 0,
-                left_over: Vec::new(),
-            }),
+            writer: Mutex::new(Locked::new(editor)),
             queue: SegQueue::new(),
             pending: AtomicUsize::new(0),
             leading: CachePadded::new(AtomicBool::new(false)),
             turn_ended: Signal::new(),
             submitted: Signal::new(),
             closing: AtomicBool::new(false),
+            watchers: Watchers::new(),
         }
     }
 
     /// The caller has counted `batch` in `pending`.
     pub fn enqueue(&self, batch: E::Batch) -> Arc<Reply<E>> {
-        let reply = Arc::new(Reply::new());
-        self.queue.push(Request { batch, reply: reply.clone() });
+        let (weight, reply) = (weight::<E>(&batch), Arc::new(Reply::new(batch)));
+        self.queue.push(Request { weight, reply: reply.clone() });
         reply
     }
 
@@ -65,7 +65,7 @@ impl<E: Editor> Shared<E> {
     pub fn work_until(&self, done: impl Fn() -> bool) {
         while !done() {
             if self.try_lead() {
-                self.lead(|_| ());
+                self.turn(self.writer.lock(), true);
             } else {
                 // Relaxed: only a hint that `try_lead` is worth another go.
                 self.turn_ended.wait_until(|| done() || !self.leading.load(Relaxed));
@@ -73,39 +73,71 @@ impl<E: Editor> Shared<E> {
         }
     }
 
-    /// Acquire, with the Release in `lead`: a new leader sees the replies of the last.
+    /// Acquire, with the Release in `resign`: a new leader sees the replies of the last.
     /// Model: `a_writer_leads_at_most_one_turn`.
-    pub fn try_lead(&self) -> bool {
+    #[inline]
+    fn try_lead(&self) -> bool {
         self.leading.compare_exchange(false, true, Acquire, Relaxed).is_ok()
     }
 
-    /// One turn, which starts with `first`. The caller has won [`Self::try_lead`].
-    pub fn lead<T>(&self, first: impl FnOnce(&mut Locked<E>) -> T) -> T {
-        let mut writer = self.writer.lock();
-        let own = first(&mut writer);
-        let (mut served, mut operations) = (Vec::new(), 0);
-        while operations < TURN_OPERATIONS
-            && let Some(mut request) = self.queue.pop()
+    /// A lone writer skips the queue. Batches that it submitted earlier have left the queue, and the
+    /// leader that took them published them before it resigned, so the order holds.
+    /// Model: `submit_and_commit_keep_their_order`.
+    #[inline]
+    pub fn try_lead_alone(&self) -> bool {
+        self.queue.is_empty() && self.try_lead()
+    }
+
+    #[inline]
+    pub fn resign(&self) {
+        // Release, with the Acquire in `try_lead`. Model: `a_writer_leads_at_most_one_turn`.
+        self.leading.store(false, Release);
+        self.turn_ended.notify();
+    }
+
+    /// A turn that starts with the leader's own batch.
+    #[inline]
+    pub fn lead_with(
+        &self,
+        mut writer: MutexGuard<'_, Locked<E>>,
+        mut batch: E::Batch,
+        serves_others: bool,
+    ) -> E::Outcome {
+        let applied = writer.apply(&mut batch);
+        let is_visible = self.turn(writer, serves_others);
+        reply::deliver(applied.filter(|_| is_visible), batch)
+    }
+
+    /// The rest of a turn, for the leader, which holds the lock. Says whether what it applied is
+    /// visible. Every call of the editor is guarded, so nothing unwinds before the leader resigns.
+    #[inline]
+    fn turn(&self, mut writer: MutexGuard<'_, Locked<E>>, serves_others: bool) -> bool {
+        let (mut served, mut replies, mut operations) = (Vec::new(), Vec::new(), 0);
+        while serves_others
+            && operations < TURN_OPERATIONS
+            && let Some(Request { weight, reply }) = self.queue.pop()
         {
-            operations += weight::<E>(&request.batch);
-            let outcome = writer.apply(&mut request.batch);
-            served.push((request, outcome));
+            operations += weight;
+            match reply.take_batch() {
+                Some(mut batch) => served.push((writer.apply(&mut batch), batch, reply)),
+                None => replies.push(reply),
+            }
         }
-        let garbage = writer.publish(&self.current, 0);
+        let published = writer.publish(&self.current);
+        let (is_visible, has_swapped) = (published.is_some(), matches!(published, Some(Some(_))));
+        let garbage = writer.sweep(published.flatten());
         MutexGuard::unlock_fair(writer);
 
         // Before the replies, so that whoever has one finds the room that its batch took.
         if operations > 0 {
             self.pending.fetch_sub(operations, Relaxed);
         }
-        let (mut wakers, mut replies) = (Vec::new(), Vec::with_capacity(served.len()));
-        for (Request { batch, reply }, outcome) in served {
-            wakers.extend(reply.complete(outcome, batch));
+        let mut wakers = if has_swapped { self.watchers.take() } else { Vec::new() };
+        for (applied, batch, reply) in served {
+            wakers.extend(reply.complete(applied.filter(|_| is_visible), batch));
             replies.push(reply);
         }
-        // Release, with the Acquire in `try_lead`. Model: `a_writer_leads_at_most_one_turn`.
-        self.leading.store(false, Release);
-        self.turn_ended.notify();
+        self.resign();
 
         for waker in wakers {
             let _ = panic::catch_unwind(AssertUnwindSafe(|| waker.wake()));
@@ -113,52 +145,9 @@ impl<E: Editor> Shared<E> {
         if let Some(mut garbage) = garbage {
             garbage.replies.append(&mut replies);
             garbage.dispose();
-        } else if !replies.is_empty() {
+        } else if is_visible && !replies.is_empty() {
             self.writer.lock().left_over.append(&mut replies);
         }
-        own
-    }
-}
-
-/// What the writer lock guards.
-pub(crate) struct Locked<E: Editor> {
-    pub editor: E,
-    pub retired: Retired<E::Table>,
-    pub swaps: u64,
-    /// Operations applied since retired tables were last looked at.
-    unswept: usize,
-    /// Replies that a turn nested too deep could not drop.
-    left_over: Vec<Arc<Reply<E>>>,
-}
-
-impl<E: Editor> Locked<E> {
-    /// A panic belongs to the batch's owner, not to the leader.
-    pub(super) fn apply(&mut self, batch: &mut E::Batch) -> Applied<E> {
-        self.unswept += weight::<E>(batch);
-        panic::catch_unwind(AssertUnwindSafe(|| self.editor.apply(batch)))
-    }
-
-    /// Swaps in the editor's table, under the lock, so that versions appear in order. Gives what
-    /// is to be dropped after unlocking, having looked at `sweep` or more older retired tables.
-    pub(super) fn publish(
-        &mut self,
-        current: &ArcSwap<E::Table>,
-        sweep: usize,
-    ) -> Option<Garbage<E>> {
-        // The swap releases what the editor wrote to every reader that loads the new table.
-        // Model: `arena_cells_are_visible_through_the_swap`.
-        let replaced = self.editor.seal().map(|table| current.swap(Arc::new(table)));
-        self.swaps += u64::from(replaced.is_some());
-        if is_too_deep() {
-            self.retired.keep(replaced);
-            return None;
-        }
-        // Two looks for each operation outpace the one table that it can retire.
-        let looks = sweep.max(2 * std::mem::take(&mut self.unswept));
-        Some(Garbage {
-            tables: self.retired.sweep(replaced, looks),
-            values: self.editor.take_garbage(),
-            replies: std::mem::take(&mut self.left_over),
-        })
+        is_visible
     }
 }

@@ -1,8 +1,9 @@
 //! Waiting for a condition, at almost no cost to the other side while nobody sleeps.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
 
-use crate::sync::{AtomicUsize, Backoff, Condvar, Mutex};
+use crate::sync::{AtomicUsize, Backoff, Condvar, Mutex, MutexGuard};
 
 pub(super) struct Signal {
     sleepers: AtomicUsize,
@@ -17,6 +18,22 @@ impl Signal {
 
     /// Returns once `ready`. Whoever makes it true calls [`Self::notify`] afterwards.
     pub fn wait_until(&self, ready: impl Fn() -> bool) {
+        self.wait(ready, |wake, guard| {
+            wake.wait(guard);
+            true
+        });
+    }
+
+    /// The same, but gives up after sleeping for `patience`.
+    pub fn wait_a_while(&self, patience: Duration, ready: impl Fn() -> bool) {
+        self.wait(ready, |wake, guard| !wake.wait_for(guard, patience).timed_out());
+    }
+
+    fn wait(
+        &self,
+        ready: impl Fn() -> bool,
+        sleep: impl Fn(&Condvar, &mut MutexGuard<'_, ()>) -> bool,
+    ) {
         // Most turns are over sooner than a thread could fall asleep.
         let backoff = Backoff::new();
         while !backoff.is_completed() {
@@ -30,9 +47,7 @@ impl Signal {
         // sleeper. If that one, this Acquire pairs with its Release, and `ready` sees the change.
         // Model: `no_writer_sleeps_for_ever`.
         self.sleepers.fetch_add(1, Acquire);
-        while !ready() {
-            self.wake.wait(&mut guard);
-        }
+        while !ready() && sleep(&self.wake, &mut guard) {}
         // Relaxed: counting a sleeper that has left costs only a needless `notify_all`.
         self.sleepers.fetch_sub(1, Relaxed);
     }

@@ -5,17 +5,25 @@ use std::task::{Poll, Waker};
 use super::Editor;
 use super::reply::Reply;
 use super::shared::Shared;
+use crate::quiet::drop_quietly;
 use crate::sync::{Arc, Weak};
 
 pub(crate) struct Ticket<E: Editor> {
     reply: Arc<Reply<E>>,
     /// Weak, so that a forgotten ticket does not keep the table.
     shared: Weak<Shared<E>>,
+    is_revocable: bool,
 }
 
 impl<E: Editor> Ticket<E> {
     pub(super) fn new(reply: Arc<Reply<E>>, shared: &Arc<Shared<E>>) -> Self {
-        Self { reply, shared: Arc::downgrade(shared) }
+        Self { reply, shared: Arc::downgrade(shared), is_revocable: false }
+    }
+
+    /// Dropping the ticket then drops the batch, unless a leader has taken it.
+    pub(super) fn revocable(mut self) -> Self {
+        self.is_revocable = true;
+        self
     }
 
     pub fn is_ready(&self) -> bool {
@@ -37,5 +45,13 @@ impl<E: Editor> Ticket<E> {
 
     pub fn poll(&self, waker: &Waker) -> Poll<E::Outcome> {
         self.reply.poll(waker)
+    }
+}
+
+impl<E: Editor> Drop for Ticket<E> {
+    fn drop(&mut self) {
+        if self.is_revocable {
+            drop_quietly(self.reply.take_batch());
+        }
     }
 }

@@ -9,26 +9,26 @@
 
 use smallvec::SmallVec;
 
-use super::{CompareError, Dialect, Grammar, Syntax, Token, Words};
+use super::{CompareError, Dialect, Token, Words, tokens};
 
 /// The most word comparisons that laying one pattern over another may need: 16 times what two
 /// patterns of the default 256 words could.
-const MAX_COMPARISONS: usize = 1 << 20;
+pub(super) const MAX_COMPARISONS: usize = 1 << 20;
 
 /// A [`Token`] that holds its word.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Step<'a> {
+pub(crate) enum Step<'a> {
     Word(&'a [u8]),
     One,
     Many,
 }
 
-pub(super) type Steps<'a> = SmallVec<[Step<'a>; 16]>;
+pub(crate) type Steps<'a> = SmallVec<[Step<'a>; 16]>;
 
-/// `pattern` is valid in `syntax`.
-pub(super) fn steps(pattern: &[u8], syntax: Syntax) -> Steps<'_> {
+/// `pattern` is valid in `dialect`.
+pub(crate) fn steps(pattern: &[u8], dialect: Dialect) -> Steps<'_> {
     let mut steps = Steps::new();
-    syntax.tokens(pattern, |token| {
+    tokens(pattern, dialect, |token| {
         steps.push(match token {
             Token::Word(place) => Step::Word(&pattern[place]),
             Token::One => Step::One,
@@ -50,15 +50,16 @@ pub(super) fn matches(pattern: &[Step], key: &[u8], dialect: Dialect) -> bool {
 /// The hardest keys for `wide` fill each wildcard of `narrow` with words that `wide` never names.
 /// They make a `#` long where a piece of `wide` could otherwise reach across it, and empty where
 /// `wide` is only counting words. So a `#` of `narrow` is a wall to a piece, and counts for no word.
-pub(super) fn covers(
+pub(crate) fn covers(
     wide: &[Step],
     narrow: &[Step],
     dialect: Dialect,
+    max_comparisons: usize,
 ) -> Result<bool, CompareError> {
     if is_hidden(narrow, wide, dialect) {
         return Ok(false);
     }
-    check_cost(wide, narrow)?;
+    check_cost(wide, narrow, max_comparisons)?;
     // Where emptying every `#` leaves no valid key, one of them has to take a word.
     let covers_all = |cases: &[&[Step]]| cases.iter().all(|case| lies_over(wide, case, includes));
     Ok(if is_lone_empty_word(narrow) {
@@ -77,10 +78,11 @@ pub(super) fn covers(
 }
 
 /// Whether some key belongs to both.
-pub(super) fn overlaps(
+pub(crate) fn overlaps(
     left: &[Step],
     right: &[Step],
     dialect: Dialect,
+    max_comparisons: usize,
 ) -> Result<bool, CompareError> {
     if is_hidden(left, right, dialect) || is_hidden(right, left, dialect) {
         return Ok(false);
@@ -97,7 +99,7 @@ pub(super) fn overlaps(
     if fixed == [Step::One] && is_lone_empty_word(pattern) {
         return Ok(false);
     }
-    check_cost(pattern, fixed)?;
+    check_cost(pattern, fixed, max_comparisons)?;
     Ok(lies_over(pattern, fixed, meets))
 }
 
@@ -116,13 +118,13 @@ fn is_lone_empty_word(pattern: &[Step]) -> bool {
 }
 
 /// Only the pieces between two `#`s are searched for, and each search starts where the last ended.
-fn check_cost(pattern: &[Step], text: &[Step]) -> Result<(), CompareError> {
+fn check_cost(pattern: &[Step], text: &[Step], limit: usize) -> Result<(), CompareError> {
     let mut pieces = pattern.split(|&step| step == Step::Many);
     pieces.next();
     pieces.next_back();
     let longest = pieces.map(<[Step]>::len).max().unwrap_or(0);
-    if longest.saturating_mul(text.len()) > MAX_COMPARISONS {
-        return Err(CompareError::TooCostly { limit: MAX_COMPARISONS });
+    if longest.saturating_mul(text.len()) > limit {
+        return Err(CompareError::TooCostly { limit });
     }
     Ok(())
 }

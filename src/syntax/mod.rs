@@ -1,6 +1,6 @@
 //! What patterns and keys look like in each dialect. Knows nothing of the trie.
 
-mod algebra;
+pub(crate) mod algebra;
 mod captures;
 mod dialect;
 mod error;
@@ -12,5 +12,5 @@ mod split;
 pub use dialect::Dialect;
 pub use error::{CompareError, SyntaxError};
 pub use pattern::Pattern;
-pub(crate) use rules::{Grammar, Syntax, Token};
-pub(crate) use split::{BLOCK, Words, chunk, eight_bytes, word_ends};
+pub(crate) use rules::{Syntax, Token, tokens};
+pub(crate) use split::{FIRST_BYTES, STRIDE, Words, eight_bytes, short_words};

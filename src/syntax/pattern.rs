@@ -2,9 +2,9 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::algebra::{self, Steps};
+use super::algebra::{self, MAX_COMPARISONS, Steps};
 use super::captures::captures;
-use super::{CompareError, Dialect, Grammar, Syntax, SyntaxError};
+use super::{CompareError, Dialect, Syntax, SyntaxError};
 
 /// A valid pattern, on its own: for retained messages, permissions and listings.
 ///
@@ -121,7 +121,7 @@ impl Pattern {
     /// If the dialects differ, or the patterns are [too long](CompareError::TooCostly) to compare.
     pub fn covers(&self, other: &Self) -> Result<bool, CompareError> {
         let dialect = self.shared_dialect(other)?;
-        algebra::covers(&self.steps(), &other.steps(), dialect)
+        algebra::covers(&self.steps(), &other.steps(), dialect, MAX_COMPARISONS)
     }
 
     /// Whether some key matches both patterns: could this subscription see a forbidden topic?
@@ -141,7 +141,7 @@ impl Pattern {
     /// If the dialects differ, or the patterns are [too long](CompareError::TooCostly) to compare.
     pub fn overlaps(&self, other: &Self) -> Result<bool, CompareError> {
         let dialect = self.shared_dialect(other)?;
-        algebra::overlaps(&self.steps(), &other.steps(), dialect)
+        algebra::overlaps(&self.steps(), &other.steps(), dialect, MAX_COMPARISONS)
     }
 
     fn shared_dialect(&self, other: &Self) -> Result<Dialect, CompareError> {
@@ -150,7 +150,7 @@ impl Pattern {
     }
 
     fn steps(&self) -> Steps<'_> {
-        algebra::steps(&self.text, self.syntax)
+        algebra::steps(&self.text, self.dialect())
     }
 
     /// Leaves out the limits, so that a listed pattern equals the same one parsed.

@@ -7,20 +7,12 @@ use super::{Dialect, SyntaxError, Words};
 /// One step of a pattern, in terms that all dialects share.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Token {
-    /// The word at this place in the pattern, of at most `u16::MAX` bytes.
+    /// The word at this place in the pattern.
     Word(Range<usize>),
     /// Any one word.
     One,
     /// Zero or more words.
     Many,
-}
-
-/// Turns patterns into tokens. Different valid patterns must give different tokens.
-pub(crate) trait Grammar: Clone + Send + Sync + 'static {
-    fn check_pattern(&self, pattern: &[u8]) -> Result<(), SyntaxError>;
-
-    /// `pattern` has passed [`Self::check_pattern`].
-    fn tokens(&self, pattern: &[u8], visit: impl FnMut(Token));
 }
 
 /// A dialect with its limits.
@@ -29,6 +21,8 @@ pub(crate) struct Syntax {
     pub dialect: Dialect,
     pub max_bytes: u16,
     pub max_words: u16,
+    /// Whether a key may have wildcard characters, as ordinary text.
+    pub wildcards_in_keys: bool,
 }
 
 impl Syntax {
@@ -38,7 +32,25 @@ impl Syntax {
             Dialect::Mqtt => 65_535,
             Dialect::Nats => 4_096,
         };
-        Self { dialect, max_bytes, max_words: 256 }
+        Self { dialect, max_bytes, max_words: 256, wildcards_in_keys: false }
+    }
+
+    #[inline]
+    pub fn check_pattern(&self, pattern: &[u8]) -> Result<(), SyntaxError> {
+        self.check_size(pattern)?;
+        match self.dialect {
+            Dialect::Amqp => Ok(()),
+            _ => self.check_content(pattern, Role::Pattern),
+        }
+    }
+
+    /// A group's name is any text that is not empty, and no longer than a pattern may be.
+    pub fn check_group(&self, name: &[u8]) -> Result<(), SyntaxError> {
+        match (name.len(), usize::from(self.max_bytes)) {
+            (0, _) => Err(SyntaxError::Empty),
+            (length, limit) if length > limit => Err(SyntaxError::TooLong { length, limit }),
+            _ => Ok(()),
+        }
     }
 
     pub fn check_key(&self, key: &[u8]) -> Result<(), SyntaxError> {
@@ -106,7 +118,8 @@ impl Syntax {
                 }
                 // In NATS a wildcard character inside a longer word is ordinary text.
                 let special = byte == self.dialect.one() || byte == self.dialect.many();
-                if !special || (!mqtt && word.len() > 1) {
+                let is_text = role == Role::Key && self.wildcards_in_keys;
+                if !special || is_text || (!mqtt && word.len() > 1) {
                     continue;
                 }
                 let wildcard = char::from(byte);
@@ -132,30 +145,18 @@ enum Role {
     Key,
 }
 
-impl Grammar for Syntax {
-    #[inline]
-    fn check_pattern(&self, pattern: &[u8]) -> Result<(), SyntaxError> {
-        self.check_size(pattern)?;
-        match self.dialect {
-            Dialect::Amqp => Ok(()),
-            _ => self.check_content(pattern, Role::Pattern),
-        }
-    }
-
-    #[inline]
-    fn tokens(&self, pattern: &[u8], mut visit: impl FnMut(Token)) {
-        Words::new(pattern, self.dialect.separator()).for_each(|word| {
-            match pattern[word.clone()] {
-                [byte] if byte == self.dialect.one() => visit(Token::One),
-                [byte] if byte == self.dialect.many() => {
-                    // `>` is one word or more.
-                    if self.dialect == Dialect::Nats {
-                        visit(Token::One);
-                    }
-                    visit(Token::Many);
-                }
-                _ => visit(Token::Word(word)),
+/// The tokens of a pattern that is valid in `dialect`. Different patterns give different tokens.
+#[inline]
+pub(crate) fn tokens(pattern: &[u8], dialect: Dialect, mut visit: impl FnMut(Token)) {
+    Words::new(pattern, dialect.separator()).for_each(|word| match pattern[word.clone()] {
+        [byte] if byte == dialect.one() => visit(Token::One),
+        [byte] if byte == dialect.many() => {
+            // `>` is one word or more.
+            if dialect == Dialect::Nats {
+                visit(Token::One);
             }
-        });
-    }
+            visit(Token::Many);
+        }
+        _ => visit(Token::Word(word)),
+    });
 }

@@ -1,6 +1,6 @@
 //! MQTT 5's shared subscriptions (section 4.8.2): `$share/GROUP/FILTER`.
 
-use super::{Dialect, Grammar, Syntax, SyntaxError};
+use super::{Dialect, Syntax, SyntaxError};
 
 impl Syntax {
     pub fn split_shared(self, filter: &str) -> Result<(Option<&str>, &str), SyntaxError> {

@@ -1,16 +1,17 @@
 //! Reading text many bytes at a time.
 
+use std::num::NonZero;
 use std::ops::Range;
 
 use wide::u8x16;
 
 /// Bytes that are searched for separators at once.
-pub(crate) const BLOCK: usize = 64;
+pub(crate) const STRIDE: usize = 64;
 
 /// The first eight bytes of `text[range]` as a little-endian number, padded with zeros.
 #[inline(always)]
-pub(crate) fn chunk(text: &[u8], range: Range<usize>) -> u64 {
-    eight_bytes(text, range.start) & KEEP[range.len().min(8)]
+fn chunk(text: &[u8], range: Range<usize>) -> u64 {
+    eight_bytes(text, range.start) & FIRST_BYTES[range.len().min(8)]
 }
 
 /// The bytes from `at` on as a little-endian number; any past the end of `text` mean nothing.
@@ -26,8 +27,8 @@ pub(crate) fn eight_bytes(text: &[u8], at: usize) -> u64 {
     loaded.wrapping_shr(8 * (at - from) as u32)
 }
 
-/// `KEEP[n]` masks the first `n` bytes of a chunk.
-const KEEP: [u64; 9] = {
+/// `FIRST_BYTES[n]` masks the first `n` bytes of a chunk.
+pub(crate) const FIRST_BYTES: [u64; 9] = {
     let mut masks = [0; 9];
     let mut n = 1;
     while n <= 8 {
@@ -53,7 +54,7 @@ pub(crate) struct Words<'a> {
     separator: u8,
     /// Where the next word starts.
     start: usize,
-    /// The [`word_ends`] still to come in the block at `base`.
+    /// The [`word_ends`] still to come in the stride at `base`.
     ends: u64,
     base: usize,
 }
@@ -72,7 +73,7 @@ impl Iterator for Words<'_> {
     #[inline(always)]
     fn next(&mut self) -> Option<Range<usize>> {
         while self.ends == 0 {
-            self.base += BLOCK;
+            self.base += STRIDE;
             let rest = self.text.get(self.base..)?;
             self.ends = word_ends(rest, self.separator);
         }
@@ -82,9 +83,20 @@ impl Iterator for Words<'_> {
     }
 }
 
-/// A bit for each of the first [`BLOCK`] bytes of `text` that is a separator, and one for its end.
+/// [`Words`] for a text that is not empty and shorter than [`STRIDE`], in half the instructions.
 #[inline(always)]
-pub(crate) fn word_ends(text: &[u8], separator: u8) -> u64 {
+pub(crate) fn short_words(text: &[u8], separator: u8) -> impl Iterator<Item = Range<usize>> {
+    let (mut ends, mut start) = (word_ends(text, separator), 0);
+    std::iter::from_fn(move || {
+        let end = NonZero::new(ends)?.trailing_zeros() as usize;
+        ends &= ends - 1;
+        Some(std::mem::replace(&mut start, end + 1)..end)
+    })
+}
+
+/// A bit for each of the first [`STRIDE`] bytes of `text` that is a separator, and one for its end.
+#[inline(always)]
+fn word_ends(text: &[u8], separator: u8) -> u64 {
     let positions = |bytes: [u8; 16]| {
         u64::from(u8x16::from_array(bytes).simd_eq(u8x16::splat(separator)).to_bitmask())
     };
@@ -120,6 +132,7 @@ mod tests {
                 assert_eq!(chunk(&text, range), head);
                 words.push(word);
             }
+            assert!(length >= STRIDE || short_words(&text, b'.').eq(Words::new(&text, b'.')));
             assert_eq!(words, text.split(|&byte| byte == b'.').collect::<Vec<_>>());
         }
     }

@@ -1,28 +1,41 @@
 //! The trie joined to the caller's destinations and values: what `swap` publishes and edits.
 //!
-//! The trie holds only numbers. A [`Registry`] turns them back into destinations, values and
-//! patterns. An arena and a registry make a *generation*, which many versions share, since both
-//! only grow; a [`Table`] is a generation and the root of one version.
+//! The trie holds only numbers. A [`Table`] is one version of it, with the objects that those
+//! numbers stand for. The [`Writer`] applies a batch to all of them, whole or not at all.
 
-mod bulk;
-mod ledger;
-mod limit;
+mod admit;
+mod batch;
+mod contents;
+mod destinations;
+mod error;
+mod groups;
 mod prepare;
 mod read;
-mod registry;
+mod receipt;
+mod stats;
 #[cfg(test)]
 mod tests;
+mod values;
 mod writer;
 
-use std::hash::Hash;
+use std::any::Any;
+use std::hash::{BuildHasher, Hash};
+use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
-use crate::syntax::Syntax;
-use crate::trie::{Cell, Link, View, WordHasher};
+pub use batch::Batch;
+pub(crate) use contents::Contents;
+pub use error::Error;
 pub(crate) use prepare::{Prepared, Preparer, Threads};
-pub(crate) use read::{Held, Nodes, lend};
-pub(crate) use registry::{Registry, Slots};
+pub(crate) use read::{BURST, Held, Matched, lend};
+pub use receipt::{Change, Outcome, Receipt};
+pub(crate) use stats::Gauges;
+pub use stats::Stats;
 pub(crate) use writer::Writer;
+
+use crate::store::{Blocks, Epoch, Objects};
+use crate::syntax::{Pattern, Syntax};
+use crate::trie::{Entry, Root, Row, View, WordHasher};
 
 /// The bounds on a destination. Public signatures spell them out.
 pub(crate) trait Destination: Clone + Eq + Hash + Send + Sync + 'static {}
@@ -32,41 +45,85 @@ impl<T: Clone + Eq + Hash + Send + Sync + 'static> Destination for T {}
 pub(crate) trait Value: Clone + Send + Sync + 'static {}
 impl<T: Clone + Send + Sync + 'static> Value for T {}
 
-/// One version, as readers see it. Publishing one allocates only this.
-pub(crate) struct Table<D, V, G = Syntax> {
-    generation: Arc<Generation<D, V, G>>,
-    root: Link,
-    pub len: usize,
+/// One version, as readers see it. Most commits allocate only this.
+pub(crate) struct Table<D, V> {
+    storage: Arc<Storage<D, V>>,
+    root: Root,
+    pub epoch: Epoch,
     pub version: u64,
+    pub len: usize,
+    destination_count: usize,
+    /// What an editor that wraps the [`Writer`] publishes with this version. A router has none.
+    pub attachment: Option<Arc<dyn Any + Send + Sync + RefUnwindSafe>>,
 }
 
-/// Aligned to keep it off the cache line of its reference count, which every commit writes.
+/// What successive tables share until a segment or a page is added or replaced. It is aligned to
+/// keep it off the cache line of its reference count, which every commit writes.
 #[repr(align(64))]
-struct Generation<D, V, G> {
-    cells: Arc<[Cell]>,
-    registry: Registry<D, V>,
-    hasher: WordHasher,
-    grammar: G,
+struct Storage<D, V> {
+    blocks: Blocks,
+    words: WordHasher,
+    preparer: Preparer,
+    destinations: Objects<D>,
+    values: Objects<V>,
+    group_names: Objects<Box<str>>,
 }
 
-impl<D, V, G> Table<D, V, G> {
-    #[inline]
+impl<D, V> Table<D, V> {
+    #[inline(always)]
     pub fn view(&self) -> View<'_> {
-        View { cells: &self.generation.cells, root: self.root, hasher: &self.generation.hasher }
+        View::new(&self.storage.blocks, self.root, &self.storage.words)
+    }
+
+    #[inline(always)]
+    pub fn syntax(&self) -> &Syntax {
+        &self.storage.preparer.syntax
+    }
+
+    pub fn is_of_same_router(&self, other: &Self) -> bool {
+        self.storage.preparer.router == other.storage.preparer.router
+    }
+
+    #[inline(always)]
+    pub fn destinations(&self) -> &Objects<D> {
+        &self.storage.destinations
     }
 
     #[inline]
-    pub fn registry(&self) -> &Registry<D, V> {
-        &self.generation.registry
+    pub fn destination(&self, entry: Entry) -> &D {
+        self.storage.destinations.get(entry.destination())
     }
 
     #[inline]
-    pub fn grammar(&self) -> &G {
-        &self.generation.grammar
+    pub fn value(&self, entry: Entry) -> &V {
+        self.storage.values.get(values::id_of(entry.value))
     }
 
-    /// Equal for tables of the same generation, and only for them.
-    pub fn generation_id(&self) -> usize {
-        Arc::as_ptr(&self.generation).addr()
+    #[inline]
+    pub fn group_name(&self, row: Row<'_>) -> Option<&str> {
+        row.group().map(|id| &**self.storage.group_names.get(id))
+    }
+
+    pub fn pattern(&self, row: Row<'_>) -> Pattern {
+        let mut text = Vec::new();
+        row.spell(self.syntax().dialect, |bytes| text.extend_from_slice(bytes));
+        Pattern::checked(text.into(), *self.syntax())
+    }
+
+    /// The entry of `destination` in `row`.
+    pub fn entry_of(&self, row: Row<'_>, destination: &D) -> Option<Entry>
+    where
+        D: Eq + Hash,
+    {
+        let hash = self.storage.preparer.hasher.hash_one(destination) as u32;
+        let entries = self.view().entries_from(row, Entry::key_of(hash, 0));
+        entries
+            .take_while(|entry| entry.hash() == hash)
+            .find(|&entry| self.destination(entry) == destination)
+    }
+
+    /// Whether two entries of one binding, here and in the `older` table, are of the same bind.
+    pub fn has_same_value(&self, entry: Entry, older: &Self, old_entry: Entry) -> bool {
+        values::is_same::<V>(entry.value, old_entry.value, self.version - older.version)
     }
 }

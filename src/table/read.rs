@@ -1,20 +1,22 @@
-//! Routing on one table.
+//! Routing on one table, with the working memory of the calling thread.
 
 use std::cell::Cell;
-use std::ops::Deref;
+use std::ops::{ControlFlow, Deref};
 use std::thread::LocalKey;
 
 use smallvec::SmallVec;
 
-use super::Table;
-use super::prepare::Edges;
-use crate::error::Error;
+use super::{Error, Table};
 use crate::sync::{Arc, Guard};
-use crate::syntax::{Dialect, Grammar, Pattern, Syntax};
-use crate::trie::{Distinct, Ids, Link, Path, View, Walk};
+use crate::syntax::{Dialect, Syntax};
+use crate::trie::{Collector, Found, Path, RowAt, View, Walk};
 
-/// Nodes that matched a key.
-pub(crate) type Nodes = SmallVec<[Link; 16]>;
+/// Keys that are walked together. Each asks for some twenty cache lines, and more than a few
+/// hundred at once would push the first out of the nearest cache.
+pub(crate) const BURST: usize = 16;
+
+/// Rows that matched a key.
+pub(crate) type Matched = SmallVec<[RowAt; 8]>;
 
 /// A table that a result keeps alive: the router's, as it was, or a snapshot's.
 pub(crate) enum Held<'a, T> {
@@ -25,7 +27,7 @@ pub(crate) enum Held<'a, T> {
 impl<T> Deref for Held<'_, T> {
     type Target = T;
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &T {
         match self {
             Self::Loaded(guard) => guard,
@@ -45,14 +47,15 @@ impl<T> Clone for Held<'_, T> {
 
 /// A thread's working memory. It holds only numbers, so it keeps no table alive.
 #[derive(Default)]
-pub(super) struct Scratch {
-    pub walk: Walk,
-    distinct: Distinct,
+struct Scratch {
+    walk: Walk,
+    /// One for each key of a burst.
+    walks: Vec<Walk>,
+    collector: Collector,
 }
 
-/// Lends this thread's scratch to `work`.
 #[inline(always)]
-pub(super) fn with_scratch<T>(work: impl FnOnce(&mut Scratch) -> T) -> T {
+fn with_scratch<T>(work: impl FnOnce(&mut Scratch) -> T) -> T {
     thread_local!(static SPARE: Cell<Option<Box<Scratch>>> = const { Cell::new(None) });
     lend(&SPARE, work)
 }
@@ -70,66 +73,129 @@ pub(crate) fn lend<S: Default, T>(
     result
 }
 
-/// Not generic, so that it is compiled once, here, with all its parts in sight.
-fn route(view: &View<'_>, dialect: Dialect, key: &[u8], ids: &mut Ids) {
-    with_scratch(|Scratch { walk, distinct }| {
-        distinct.collect(view.cells, walk.matches(view, dialect, key), ids);
+// The functions that do the work are not generic, so each is compiled once, with all its parts.
+
+fn route(view: &View<'_>, dialect: Dialect, key: &[u8], found: &mut Found) {
+    with_scratch(|Scratch { walk, collector, .. }| {
+        walk.start(view, dialect, key);
+        collect(walk, collector, view, dialect, found);
     });
 }
 
-fn route_together(view: &View<'_>, dialect: Dialect, keys: &[&[u8]], results: &mut [Ids]) {
-    with_scratch(|Scratch { walk, distinct }| {
-        walk.matches_each(view, dialect, keys, |index, nodes| {
-            distinct.collect(view.cells, nodes, &mut results[index])
-        });
+#[inline(always)]
+fn collect(
+    walk: &mut Walk,
+    collector: &mut Collector,
+    view: &View<'_>,
+    dialect: Dialect,
+    found: &mut Found,
+) {
+    walk.for_each(
+        view,
+        #[inline(always)]
+        |row, at| collector.add(view, row, at),
+    );
+    collector.finish(view, dialect.groups_by_name(), found);
+}
+
+/// Starts a walk for each key, and only then lets `finish` go on with each.
+#[inline(always)]
+fn walk_together(
+    view: &View<'_>,
+    dialect: Dialect,
+    keys: &[&[u8]],
+    mut finish: impl FnMut(usize, &mut Walk, &mut Collector),
+) {
+    with_scratch(|Scratch { walks, collector, .. }| {
+        walks.resize_with(walks.len().max(keys.len()), Walk::default);
+        walks.iter_mut().zip(keys).for_each(|(walk, key)| walk.start(view, dialect, key));
+        (0..keys.len()).for_each(|index| finish(index, &mut walks[index], collector));
     });
 }
 
-impl<D, V> Table<D, V, Syntax> {
-    /// Sets `ids` to the destinations that the valid `key` reaches.
+fn route_together(view: &View<'_>, dialect: Dialect, keys: &[&[u8]], results: &mut [Found]) {
+    walk_together(view, dialect, keys, |index, walk, collector| {
+        collect(walk, collector, view, dialect, &mut results[index]);
+    });
+}
+
+fn match_together(view: &View<'_>, dialect: Dialect, keys: &[&[u8]], results: &mut [Matched]) {
+    walk_together(view, dialect, keys, |index, walk, _| {
+        walk.for_each(view, |_, at| results[index].push(at))
+    });
+}
+
+fn matching_rows(view: &View<'_>, dialect: Dialect, key: &[u8], rows: &mut Matched) {
+    with_scratch(|Scratch { walk, .. }| {
+        walk.start(view, dialect, key);
+        walk.for_each(view, |_, at| rows.push(at));
+    });
+}
+
+fn has_match(view: &View<'_>, dialect: Dialect, key: &[u8]) -> bool {
+    with_scratch(|Scratch { walk, .. }| {
+        walk.start(view, dialect, key);
+        walk.try_for_each(view, |_, _| ControlFlow::Break(())).is_break()
+    })
+}
+
+impl<D, V> Table<D, V> {
+    /// Fills the empty `found` with the destinations that the valid `key` reaches.
     #[inline(always)]
-    pub fn route(&self, key: &[u8], ids: &mut Ids) {
-        route(&self.view(), self.grammar().dialect, key, ids);
+    pub fn route(&self, key: &[u8], found: &mut Found) {
+        route(&self.view(), self.syntax().dialect, key, found);
     }
 
-    /// [`Self::route`] for several valid keys, whose cache misses overlap.
-    pub fn route_together(&self, keys: &[&[u8]], results: &mut [Ids]) {
-        route_together(&self.view(), self.grammar().dialect, keys, results);
-        self.registry().fetch_destinations(results.iter().filter(|ids| !ids.spilled()).flatten());
+    /// [`Self::route`] for up to [`BURST`] valid keys, whose cache misses overlap.
+    pub fn route_together(&self, keys: &[&[u8]], results: &mut [Found]) {
+        route_together(&self.view(), self.syntax().dialect, keys, results);
+        let short = results.iter().filter(|found| !found.spilled());
+        short.flatten().for_each(|&id| self.destinations().prefetch(id));
     }
 
-    /// The nodes whose patterns match `key`.
-    pub fn matching_nodes(&self, key: &[u8]) -> Result<Nodes, Error> {
-        self.check_key(key)?;
-        let (view, dialect) = (self.view(), self.grammar().dialect);
-        Ok(with_scratch(|scratch| Nodes::from_slice(scratch.walk.matches(&view, dialect, key))))
+    /// Adds to `rows` those that match the valid `key`.
+    #[inline]
+    pub fn matching_rows(&self, key: &[u8], rows: &mut Matched) {
+        matching_rows(&self.view(), self.syntax().dialect, key, rows);
+    }
+
+    /// [`Self::matching_rows`] for up to [`BURST`] valid keys, whose cache misses overlap.
+    pub fn match_together(&self, keys: &[&[u8]], results: &mut [Matched]) {
+        let view = self.view();
+        match_together(&view, self.syntax().dialect, keys, results);
+        for entry in results.iter().flatten().filter_map(|&at| view.entries(view.row(at), 0).next())
+        {
+            self.destinations().prefetch(entry.destination());
+            self.storage.values.prefetch(super::values::id_of(entry.value));
+        }
+    }
+
+    /// The rows that match a key of `pattern`, among them all whose patterns cover it.
+    pub fn rows_at_sample(&self, pattern: &[u8], path: &Path) -> Matched {
+        let (view, mut rows) = (self.view(), Matched::new());
+        with_scratch(|Scratch { walk, .. }| {
+            walk.start_at_sample(&view, path, self.syntax().dialect.hides_from_wildcards(pattern));
+            walk.for_each(&view, |_, at| rows.push(at));
+        });
+        rows
     }
 
     pub fn has_match(&self, key: &[u8]) -> Result<bool, Error> {
         self.check_key(key)?;
-        let (view, dialect) = (self.view(), self.grammar().dialect);
-        Ok(with_scratch(|scratch| scratch.walk.has_match(&view, dialect, key)))
+        Ok(has_match(&self.view(), self.syntax().dialect, key))
     }
 
-    /// The node of exactly this pattern.
-    pub fn node_of(&self, text: &[u8]) -> Result<Option<Link>, Error> {
-        self.grammar().check_pattern(text).map_err(|cause| Error::pattern(0, text, cause))?;
-        let (view, mut edges) = (self.view(), Edges::new());
-        self.grammar().tokens(text, |token| edges.push(view.hasher.edge(text, token)));
-        Ok(view.find(Path { text, edges: &edges }))
-    }
-
-    pub fn pattern(&self, binding: u32) -> Pattern {
-        Pattern::checked(self.registry().pattern(binding).collect(), *self.grammar())
+    /// # Errors
+    /// If the pattern is not valid.
+    #[inline]
+    pub fn path(&self, pattern: &[u8]) -> Result<Path, Error> {
+        self.syntax().check_pattern(pattern).map_err(|cause| Error::pattern(0, pattern, cause))?;
+        Ok(Path::new(pattern, self.syntax().dialect, self.view().hasher()))
     }
 
     #[inline(always)]
     pub fn check_key(&self, key: &[u8]) -> Result<(), Error> {
-        if self.grammar().is_plain_key(key) {
-            Ok(())
-        } else {
-            check_unusual_key(self.grammar(), key)
-        }
+        if self.syntax().is_plain_key(key) { Ok(()) } else { check_unusual_key(self.syntax(), key) }
     }
 }
 

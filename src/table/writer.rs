@@ -1,304 +1,350 @@
-//! Applying a batch to the trie and the ledger, all or nothing.
+//! Applying a batch to the trie and the objects, all or nothing.
 //!
-//! There is no undo log. Everything that can refuse the batch or panic comes first and changes no
-//! binding: the caller's `Eq` (finding destinations), the limits, the caller's `Clone` (making
-//! room). What follows cannot fail. A last, optional step shrinks the table; if `Clone` panics
-//! there, the table stays as large as it was.
+//! There is no undo log. Everything that can refuse the batch or run the caller's code is in
+//! [`admit`](super::admit), which comes first. What follows cannot fail, so a panic there is a fault
+//! of the library's own, and `swap` never publishes after one.
 
-use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
+use std::{mem, thread};
 
 use smallvec::SmallVec;
 
-use super::ledger::{Ledger, Renumbering, Room};
-use super::prepare::{Edges, Party, Prepared, Preparer};
-use super::{Destination, Generation, Registry, Table, Value, limit};
-use crate::batch::{Kind, Operation};
-use crate::error::Error;
-use crate::receipt::{Line, Outcome, Receipt};
-use crate::stats::Stats;
+use super::batch::{Kind, Span};
+use super::destinations::Destinations;
+use super::groups::Groups;
+use super::prepare::{Named, Plan};
+use super::receipt::Line;
+use super::values::{Values, is_unit};
+use super::{
+    Batch, Destination, Error, Gauges, Outcome, Prepared, Preparer, Receipt, Storage, Table, Value,
+};
+use crate::store::Removed;
 use crate::swap::Editor;
-use crate::syntax::{Grammar, Syntax};
-use crate::trie::{BURST, CELL_BYTES, Edited, Entry, Path, Purpose, Shape, Trie};
+use crate::trie::{Entry, Path, Trie, Tuning, WordHasher};
 
-pub(crate) struct Writer<D, V, G = Syntax> {
+/// Operations whose buckets are fetched together, so that their cache misses overlap.
+const LOOKAHEAD: usize = 8;
+/// For each change, a commit takes up to so many steps to give memory back. A removal frees about a
+/// tenth of a block, and a step moves one, so this keeps up with segments that are five sixths full.
+const SHRINK_STEPS: usize = 2;
+/// A commit goes through so many dead blocks of released tables, and more for each change: more
+/// than the blocks that a change replaces, so that a backlog always shrinks.
+const COLLECT_EACH_TURN: usize = 256;
+const COLLECT_EACH_CHANGE: usize = 16;
+/// The changes, and the bytes of their patterns, that are quick enough for an async task's own
+/// thread: some tens of microseconds.
+const QUICK_CHANGES: usize = 32;
+const QUICK_BYTES: usize = 8 << 10;
+
+pub(crate) struct Writer<D, V> {
     pub(super) trie: Trie,
-    pub(super) ledger: Ledger<D, V>,
-    preparer: Preparer<G>,
-    max_bindings: usize,
-    /// The generation last published. It is out of date once the trie has a new arena, which a new
-    /// registry always brings.
-    generation: Arc<Generation<D, V, G>>,
-    /// Registries to be let go of outside the lock.
-    discarded: Vec<Registry<D, V>>,
+    pub(super) destinations: Destinations<D>,
+    values: Values<V>,
+    pub(super) groups: Groups,
+    pub(super) preparer: Preparer,
+    pub(super) max_bindings: usize,
+    pub(super) len: usize,
+    /// That of the table last published.
+    storage: Option<Arc<Storage<D, V>>>,
+    gauges: Arc<Gauges>,
     version: u64,
     commits: u64,
+    /// Whether there is anything to publish.
     changed: bool,
+    /// How many dead blocks the end of this turn may go through.
+    collect_budget: usize,
+    /// Deferred batches. Their owners cannot spare the time to drop them either.
+    spent: Vec<Prepared<D, V>>,
 }
 
-impl<D: Destination, V: Value, G: Grammar> Writer<D, V, G> {
-    pub fn new(preparer: Preparer<G>, max_bindings: usize) -> Self {
-        Self::with_shape(preparer, max_bindings, Shape::default())
+/// What the writer has let go of, to be dropped outside the lock.
+pub(crate) type Garbage<D, V> = (Removed<D>, Removed<V>, Removed<Box<str>>, Vec<Prepared<D, V>>);
+
+impl<D, V> Batch<D, V> {
+    /// Whether preparing it is quick enough for an async task's own thread.
+    pub(crate) fn is_small(&self) -> bool {
+        self.len() <= QUICK_CHANGES && self.text.len() <= QUICK_BYTES
+    }
+}
+
+impl<D: Destination, V: Value> Writer<D, V> {
+    pub fn new(preparer: Preparer, max_bindings: usize) -> Self {
+        Self::with_tuning(preparer, max_bindings, WordHasher::random(), Tuning::default())
     }
 
-    pub(super) fn with_shape(preparer: Preparer<G>, max_bindings: usize, shape: Shape) -> Self {
-        let trie = Trie::new(preparer.words, shape);
-        let ledger = Ledger::with_capacity(Room::default());
-        let generation = generation(&trie, &ledger, &preparer);
-        let discarded = Vec::new();
+    pub fn with_tuning(
+        preparer: Preparer,
+        max_bindings: usize,
+        words: WordHasher,
+        tuning: Tuning,
+    ) -> Self {
         Self {
-            trie,
-            ledger,
+            trie: Trie::new(words, !is_unit::<V>(), tuning),
+            destinations: Destinations::new(),
+            values: Values::new(),
+            groups: Groups::default(),
             preparer,
             max_bindings,
-            generation,
-            discarded,
+            len: 0,
+            storage: None,
+            gauges: Arc::default(),
             version: 0,
             commits: 0,
-            changed: false,
+            // The first table is published even if it is empty.
+            changed: true,
+            collect_budget: 0,
+            spent: Vec::new(),
         }
     }
 
-    /// The table as it is now.
-    pub fn table(&mut self) -> Table<D, V, G> {
-        if !Arc::ptr_eq(&self.generation.cells, self.trie.cells()) {
-            // The published table holds the old one, so this frees nothing.
-            self.generation = generation(&self.trie, &self.ledger, &self.preparer);
-        }
-        self.changed = false;
-        Table {
-            generation: self.generation.clone(),
-            root: self.trie.seal(),
-            len: self.ledger.live().bindings,
-            version: self.version,
-        }
+    pub fn gauges(&self) -> Arc<Gauges> {
+        self.gauges.clone()
     }
 
-    /// The part that may refuse or panic. It leaves each party with its id.
+    /// Makes all that was applied so far count as one batch. Nothing has been published yet.
+    pub fn count_as_one_batch(&mut self) {
+        (self.version, self.commits) = (self.version.min(1), self.commits.min(1));
+    }
+
+    /// The paths of a destination's rows. Runs the caller's `Eq`.
+    pub fn paths_of(&self, hash: u32, destination: &D) -> Vec<(Path, u64)> {
+        let Some(known) = self.destinations.find(hash, destination) else { return Vec::new() };
+        self.destinations.rows(known).map(|row| (self.path_of_row(row), known.key())).collect()
+    }
+
     #[inline]
-    fn admit(&mut self, prepared: &mut Prepared<D, V>) -> Result<(), Error> {
-        let mut strangers = 0;
-        for party in &mut prepared.parties {
-            let destination = prepared.batch.operations[party.operation as usize].destination();
-            party.id = self.ledger.find(party.hash, destination);
-            strangers += usize::from(party.id.is_none());
+    pub(super) fn path(&self, pattern: &[u8]) -> Path {
+        Path::new(pattern, self.preparer.syntax.dialect, self.trie.view().hasher())
+    }
+
+    fn path_of_row(&self, row: u32) -> Path {
+        Path::of_row(self.trie.row(row), self.trie.view().hasher())
+    }
+
+    /// Says no if there is no group of that name.
+    #[inline]
+    pub(super) fn put_in_group(&self, path: &mut Path, name: Option<&[u8]>) -> bool {
+        name.is_none_or(|name| self.groups.find(name).map(|id| path.set_group(Some(id))).is_some())
+    }
+
+    fn apply_admitted(&mut self, batch: &mut Batch<D, V>, plan: &mut Plan) -> Receipt {
+        let (text, lines) = (mem::take(&mut batch.text), SmallVec::with_capacity(batch.len()));
+        let mut receipt = Receipt { version: self.version, text, lines };
+        // A backlog may hold just the blocks that this batch needs.
+        self.trie.store.collect(COLLECT_EACH_CHANGE * batch.len());
+        if batch.len() == 1 {
+            let mut path = self.path(batch.span(0).read(&receipt.text).0);
+            self.apply_one(batch, plan, 0, &mut path, &mut receipt);
+        } else {
+            self.apply_many(batch, plan, &mut receipt);
         }
-        let binds = prepared.binds;
-        if self.ledger.live().bindings + binds.count > self.max_bindings {
-            let bindings = limit::bindings_after(prepared, self.trie.view(), &self.ledger);
-            if bindings > self.max_bindings {
-                return Err(Error::TooManyBindings { bindings, limit: self.max_bindings });
+        self.commits += u64::from(!batch.is_empty());
+        self.collect_budget =
+            self.collect_budget.saturating_add(COLLECT_EACH_CHANGE * receipt.lines.len());
+        if receipt.lines.iter().any(|line| line.outcome != Outcome::Absent) {
+            self.version += 1;
+            (self.changed, receipt.version) = (true, self.version);
+        }
+        if (1..batch.len()).contains(&plan.binds) {
+            receipt.cancel_passing_interest();
+        }
+        receipt
+    }
+
+    fn apply_many(&mut self, batch: &mut Batch<D, V>, plan: &mut Plan, receipt: &mut Receipt) {
+        let mut paths = Vec::with_capacity(LOOKAHEAD.min(batch.len()));
+        for first in (0..batch.len()).step_by(LOOKAHEAD) {
+            let burst = first..batch.len().min(first + LOOKAHEAD);
+            paths.clear();
+            paths.extend(
+                burst.clone().map(|index| self.path(batch.span(index).read(&receipt.text).0)),
+            );
+            for (index, path) in burst.clone().zip(&paths) {
+                self.trie.prefetch(path);
+                self.destinations.rows_at_most(plan.named[plan.named_by[index] as usize].hash);
+            }
+            for (index, path) in burst.zip(&mut paths) {
+                self.apply_one(batch, plan, index, path, receipt);
             }
         }
-        // Each removal may end a destination that a later bind brings back under a new id.
-        let removals = prepared.batch.len() - binds.count;
-        let destinations = binds.count.min(strangers + removals);
-        let needed = Room { destinations, bindings: binds.count, text_cells: binds.text_cells };
-        if !self.trie.can_take(binds.count, binds.edges, binds.text_cells)
-            || !self.ledger.can_take(needed)
-        {
-            return Err(Error::TableFull);
-        }
-        if !self.ledger.has_room(needed) {
-            let numbers = self.renew(Purpose::Room, needed);
-            for party in &mut prepared.parties {
-                party.id = party.id.map(|id| numbers.destination(id));
-            }
-        }
-        Ok(())
     }
 
-    /// Starts a generation that holds only what is live, with room for `needed` more.
-    #[cold]
-    fn renew(&mut self, purpose: Purpose, needed: Room) -> Renumbering {
-        let mut ledger = self.ledger.successor(needed);
-        // If `Clone` panics, this keeps the clones made so far from being dropped under the lock.
-        self.discarded.push(ledger.registry.clone());
-        let numbers = ledger.inherit(&self.ledger);
-        self.discarded.push(mem::replace(&mut self.ledger, ledger).registry);
-        self.trie.renumber(purpose, |entry| numbers.entry(entry));
-        self.changed = true;
-        numbers
-    }
-
-    /// Leaves all garbage behind in the old generation. Runs the caller's `Clone`.
-    pub fn collect_garbage(&mut self) {
-        if self.ledger.has_garbage() {
-            self.renew(Purpose::Thrift, Room::default());
-        } else if self.trie.dead_cells() > 0 {
-            self.trie.shrink();
-            self.changed = true;
-        }
-    }
-
-    /// Keeps memory within a constant factor of the table after removals. Also compacts a trie that
-    /// edits have `scattered`, since routes are much faster on subtrees that are in one piece.
     #[inline]
-    fn tidy(&mut self, scattered: bool) {
-        if self.ledger.is_oversized() {
-            // The batch is applied, so a panic in `Clone` must not be taken for its failure.
-            let _ = panic::catch_unwind(AssertUnwindSafe(|| {
-                self.renew(Purpose::Thrift, Room::default())
-            }));
-        } else if scattered || self.trie.is_oversized() {
-            self.trie.shrink();
-        }
-    }
-
-    fn apply_in_order(&mut self, prepared: &mut Prepared<D, V>, receipt: &mut Receipt) {
-        for (index, operation) in prepared.batch.operations.iter_mut().enumerate() {
-            if index % BURST == 0 {
-                prepared.parts.scout(self.trie.view(), index);
-            }
-            let party = &mut prepared.parties[prepared.parts.party(index)];
-            let path = Path {
-                text: &receipt.text[operation.pattern.clone()],
-                edges: prepared.parts.edges(index),
-            };
-            let (outcome, interest_changed) = match operation.kind {
-                Kind::Bind => {
-                    let key = self.id_for_bind(party, operation);
-                    let entry =
-                        Entry { key, value: self.ledger.record(path.text, operation.take_value()) };
-                    self.ledger.link(key);
-                    let edited = self.trie.insert(path, entry);
-                    self.settle(edited, entry, path.text.len())
-                }
-                Kind::Unbind => self.remove(path, party),
-                Kind::UnbindAll => {
-                    self.remove_all(party, index as u32, receipt);
-                    continue;
-                }
-            };
-            let pattern = operation.pattern.clone();
-            receipt.lines.push(Line {
-                pattern,
-                operation: index as u32,
-                outcome,
-                interest_changed,
-            });
-        }
-    }
-
-    /// The id of a bind's destination, which moves into the ledger if it is new.
-    #[inline]
-    pub(super) fn id_for_bind(&mut self, party: &mut Party, bind: &mut Operation<D, V>) -> u32 {
-        *party.id.get_or_insert_with(|| self.ledger.open(party.hash, bind.take_destination()))
-    }
-
-    /// Tells the ledger what inserting `entry`, for a pattern of `length` bytes, found.
-    #[inline]
-    pub(super) fn settle(
+    fn apply_one(
         &mut self,
-        edited: Edited,
-        entry: Entry,
-        length: usize,
-    ) -> (Outcome, bool) {
-        let Some(replaced) = edited.previous else { return (Outcome::Added, edited.only_entry) };
-        self.ledger.remove(entry.key, replaced, length);
-        (Outcome::Replaced, false)
+        batch: &mut Batch<D, V>,
+        plan: &mut Plan,
+        index: usize,
+        path: &mut Path,
+        receipt: &mut Receipt,
+    ) {
+        let (span, named) = (batch.span(index), &mut plan.named[plan.named_by[index] as usize]);
+        let (operation, group) = (&mut batch.operations[index], span.read(&receipt.text).1);
+        let (outcome, interest_changed) = match operation.kind {
+            Kind::UnbindAll => return self.remove_all(named, index, receipt),
+            Kind::Unbind if !self.put_in_group(path, group) => (Outcome::Absent, false),
+            Kind::Unbind => self.remove(path, named),
+            Kind::Bind => {
+                let dead = &mut self.trie.store.dead;
+                if let Some(name) = group {
+                    path.set_group(Some(self.groups.find_or_add(name, dead)));
+                }
+                let add = || self.destinations.add(named.hash, operation.take_destination(), dead);
+                let known = *named.known.get_or_insert_with(add);
+                let value = self.values.add(operation.take_value(), self.version + 1, dead);
+                let edited = self.trie.insert(path, Entry { key: known.key(), value });
+                self.shrink(SHRINK_STEPS, false);
+                if let Some(previous) = edited.previous {
+                    self.values.remove(previous.value, &mut self.trie.store.dead);
+                    (Outcome::Replaced, false)
+                } else {
+                    self.destinations.add_row(known, edited.row);
+                    path.group().inspect(|&group| self.groups.add_member(group));
+                    self.len += 1;
+                    (Outcome::Added, edited.is_only_entry)
+                }
+            }
+        };
+        receipt.lines.push(Line::new(span, index, outcome, interest_changed));
     }
 
     #[inline]
-    fn remove(&mut self, path: Path<'_>, party: &mut Party) -> (Outcome, bool) {
-        let Some(id) = party.id else { return (Outcome::Absent, false) };
-        let edited = self.trie.remove(path, id);
-        let Some(binding) = edited.previous else { return (Outcome::Absent, false) };
-        party.id = self.ledger.remove(id, binding, path.text.len()).then_some(id);
-        (Outcome::Removed, edited.only_entry)
+    fn remove(&mut self, path: &Path, named: &mut Named) -> (Outcome, bool) {
+        let removed =
+            named.known.and_then(|known| Some((known, self.trie.remove(path, known.key())?)));
+        let Some((known, edited)) = removed else { return (Outcome::Absent, false) };
+        let dead = &mut self.trie.store.dead;
+        edited.previous.inspect(|previous| self.values.remove(previous.value, dead));
+        path.group().inspect(|&group| self.groups.remove_member(group, dead));
+        named.known = self.destinations.remove_row(known, edited.row, dead).then_some(known);
+        self.len -= 1;
+        self.shrink(SHRINK_STEPS, false);
+        (Outcome::Removed, edited.is_only_entry)
     }
 
-    fn remove_all(&mut self, party: &mut Party, operation: u32, receipt: &mut Receipt) {
-        let mut edges = Edges::new();
-        while let Some(binding) = party.id.and_then(|id| self.ledger.bindings_of(id).next()) {
-            let start = receipt.text.len();
-            receipt.text.extend(self.ledger.registry.pattern(binding));
-            let text = &receipt.text[start..];
-            edges.clear();
-            self.preparer.split(text, &mut edges);
-            let (outcome, interest_changed) = self.remove(Path { text, edges: &edges }, party);
-            assert_eq!(outcome, Outcome::Removed, "the ledger and the trie hold the same bindings");
-            let pattern = start..receipt.text.len();
-            receipt.lines.push(Line { pattern, operation, outcome, interest_changed });
+    fn remove_all(&mut self, named: &mut Named, operation: usize, receipt: &mut Receipt) {
+        while let Some(row) = named.known.and_then(|known| self.destinations.rows(known).next()) {
+            let (path, start) = (self.path_of_row(row), receipt.text.len());
+            path.spell(self.preparer.syntax.dialect, |bytes| receipt.text.extend_from_slice(bytes));
+            let name = path.group().map(|group| self.groups.name(group));
+            receipt.text.extend_from_slice(name.unwrap_or_default());
+            let span =
+                Span { start, end: receipt.text.len(), group: name.map(|name| name.len() as u32) };
+            let (outcome, interest_changed) = self.remove(&path, named);
+            assert_eq!(outcome, Outcome::Removed, "the index and the trie hold the same bindings");
+            receipt.lines.push(Line::new(span, operation, outcome, interest_changed));
         }
     }
 
-    /// The ids of a destination's bindings.
-    pub fn bindings_of(&self, hash: u32, destination: &D) -> Vec<u32> {
-        let id = self.ledger.find(hash, destination);
-        id.into_iter().flat_map(|id| self.ledger.bindings_of(id)).collect()
+    #[inline]
+    fn shrink(&mut self, steps: usize, thorough: bool) {
+        self.changed |= self.trie.shrink(steps, thorough);
     }
 
-    /// The figures that the writer knows.
-    pub fn stats(&self) -> Stats {
-        let (live, dead) = self.ledger.live_and_dead_bytes();
-        Stats {
-            bindings: self.ledger.live().bindings,
-            destinations: self.ledger.live().destinations,
-            version: self.version,
-            live_bytes: live + self.trie.live_cells() * CELL_BYTES,
-            garbage_bytes: dead + self.trie.dead_cells() * CELL_BYTES,
-            commits: self.commits,
-            compactions: self.trie.compactions(),
-            ..Stats::default()
-        }
+    /// The storage of the last table if that will still do, and otherwise a new one.
+    #[inline]
+    fn current_storage(&mut self) -> Arc<Storage<D, V>> {
+        let (blocks, destinations) =
+            (self.trie.store.blocks(), self.destinations.objects.objects());
+        let (values, group_names) = (self.values.objects.objects(), self.groups.names.objects());
+        // The published table holds the old one, so letting go of it here drops no object.
+        self.storage.take_if(|old| {
+            !(old.blocks.is_same(blocks)
+                && old.destinations.is_same(destinations)
+                && old.values.is_same(values)
+                && old.group_names.is_same(group_names))
+        });
+        let new = || {
+            Arc::new(Storage {
+                blocks: blocks.clone(),
+                words: *self.trie.view().hasher(),
+                preparer: self.preparer.clone(),
+                destinations: destinations.clone(),
+                values: values.clone(),
+                group_names: group_names.clone(),
+            })
+        };
+        self.storage.get_or_insert_with(new).clone()
     }
 }
 
-impl<D: Destination, V: Value, G: Grammar> Editor for Writer<D, V, G> {
-    type Table = Table<D, V, G>;
+impl<D: Destination, V: Value> Editor for Writer<D, V> {
+    type Table = Table<D, V>;
     type Batch = Prepared<D, V>;
     type Outcome = Result<Receipt, Error>;
-    type Garbage = Vec<Registry<D, V>>;
+    type Garbage = Garbage<D, V>;
 
     fn weight(prepared: &Prepared<D, V>) -> usize {
         prepared.batch.len()
     }
 
-    fn apply(&mut self, prepared: &mut Prepared<D, V>) -> Result<Receipt, Error> {
-        self.admit(prepared)?;
-
-        let (text, lines) =
-            (mem::take(&mut prepared.batch.text), SmallVec::with_capacity(prepared.batch.len()));
-        let mut receipt = Receipt { version: self.version, text, lines };
-        let is_built = prepared.is_bulk() && self.trie.is_empty();
-        if prepared.is_bulk() {
-            self.apply_bulk(prepared, &mut receipt);
-        } else {
-            self.apply_in_order(prepared, &mut receipt);
-        }
-        self.commits += u64::from(!prepared.batch.is_empty());
-        if receipt.lines.iter().any(|line| line.outcome != Outcome::Absent) {
-            self.version += 1;
-            self.changed = true;
-            receipt.version = self.version;
-            self.tidy(!is_built && prepared.is_large_beside(self.trie.live_cells()));
-        }
-        if (1..prepared.batch.len()).contains(&prepared.binds.count) {
-            receipt.cancel_passing_interest();
-        }
-        Ok(receipt)
+    fn is_quick(&self, prepared: &Prepared<D, V>) -> bool {
+        let Some(plan) = &prepared.plan else { return false };
+        let changes =
+            prepared.batch.operations.iter().zip(&plan.named_by).map(|(operation, &named)| {
+                match operation.kind {
+                    Kind::UnbindAll => {
+                        self.destinations.rows_at_most(plan.named[named as usize].hash)
+                    }
+                    Kind::Bind | Kind::Unbind => 1,
+                }
+            });
+        changes.sum::<usize>() <= QUICK_CHANGES
     }
 
-    fn seal(&mut self) -> Option<Table<D, V, G>> {
-        self.changed.then(|| self.table())
+    #[inline]
+    fn apply(&mut self, prepared: &mut Prepared<D, V>) -> thread::Result<Self::Outcome> {
+        let is_deferred = prepared.plan.is_none();
+        let admitted = panic::catch_unwind(AssertUnwindSafe(|| self.admit(prepared)));
+        let outcome = admitted
+            .map(|plan| plan.map(|mut plan| self.apply_admitted(&mut prepared.batch, &mut plan)));
+        if is_deferred {
+            self.spent.push(Prepared::deferred(mem::take(&mut prepared.batch)));
+        }
+        outcome
     }
 
-    fn take_garbage(&mut self) -> Vec<Registry<D, V>> {
-        mem::take(&mut self.discarded)
+    fn tidy(&mut self) {
+        self.trie.store.collect(usize::MAX);
+        self.shrink(self.trie.store.steps_to_shrink(), true);
+        self.collect_budget = usize::MAX;
     }
-}
 
-fn generation<D, V, G: Grammar>(
-    trie: &Trie,
-    ledger: &Ledger<D, V>,
-    preparer: &Preparer<G>,
-) -> Arc<Generation<D, V, G>> {
-    Arc::new(Generation {
-        cells: trie.cells().clone(),
-        registry: ledger.registry.clone(),
-        hasher: preparer.words,
-        grammar: preparer.grammar.clone(),
-    })
+    #[inline]
+    fn seal(&mut self) -> Option<Table<D, V>> {
+        mem::take(&mut self.changed).then(|| Table {
+            storage: self.current_storage(),
+            root: self.trie.root(),
+            epoch: self.trie.store.seal(),
+            version: self.version,
+            len: self.len,
+            destination_count: self.destinations.len(),
+            attachment: None,
+        })
+    }
+
+    #[inline]
+    fn release(&mut self, table: &Table<D, V>) {
+        self.trie.store.release(table.epoch);
+    }
+
+    #[inline]
+    fn end_turn(&mut self) -> Self::Garbage {
+        self.trie
+            .store
+            .collect(mem::take(&mut self.collect_budget).saturating_add(COLLECT_EACH_TURN));
+        let (store, held) = (&self.trie.store, self.trie.store.dead.held_tables());
+        let mut bytes = store.usage();
+        bytes.live += size_of::<Self>() + size_of::<Storage<D, V>>() + self.trie.index_bytes();
+        bytes.live += self.destinations.bytes() + self.values.objects.bytes() + self.groups.bytes();
+        bytes.garbage += held * size_of::<Table<D, V>>();
+        self.gauges.set(bytes, held, self.commits, store.drained());
+        (
+            self.destinations.objects.take_removed(),
+            self.values.objects.take_removed(),
+            self.groups.names.take_removed(),
+            mem::take(&mut self.spent),
+        )
+    }
 }

@@ -1,37 +1,33 @@
-//! The compiled trie: pure and single-threaded, with no knowledge of the caller's types.
+//! The compiled trie: patterns to lists of numbers. It has no locks, threads or caller's types.
 //!
-//! It maps a path of words and wildcards to a sorted list of [`Entry`]s. [`Trie`] is the writer's
-//! side: an edit appends new copies of the nodes on its path to an arena and leaves the old ones
-//! for whoever still reads them. [`View`] is the reader's side: the arena and one root.
+//! It is a *burst trie*. Patterns lie whole, as *rows*, in leaves called *buckets*. A bucket that
+//! grows too large bursts: a *node* takes the next word of its patterns off, or a *branch* divides
+//! them by that word's hash. Nodes and branches hold only hashes, so they merely narrow the search.
+//! The row has the last word on whether a key matches.
+//!
+//! ```text
+//!                          ┌─ words ─▶ branch ─┬─▶ bucket   t1.sales.#      t1.*.order.paid   …
+//!   root ─▶ node ──────────┤                   └─▶ bucket   t2.auth.user.*  t9.media.#        …
+//!                          ├─ * ─────▶ bucket               *.billing.#     *.*.*.failed
+//!                          ├─ # ─────▶ nothing
+//!                          └─ end ───▶ nothing
+//! ```
+//!
+//! Each bucket, node and branch is one block of the [`store`](crate::store). A change rewrites one
+//! bucket and copies the few blocks above it, so a bucket's rows stay together at any age.
+//!
+//! [`format`] is the only place that knows the bits. [`read`] works on a [`View`] of one version,
+//! and [`write`] is the [`Trie`] that makes the next.
 
-mod arena;
-mod build;
-mod collect;
-mod compact;
-mod directory;
-mod draft;
-mod edit;
-mod key;
-mod link;
-mod node;
-mod prefetch;
-mod scout;
-mod seen;
-mod suffix;
-mod trail;
-mod view;
-mod walk;
-mod word;
+#[cfg(test)]
+mod check;
+mod dump;
+mod format;
+mod read;
+mod write;
 
-pub(crate) use arena::{Arena, CELL_BYTES, Cell, MAX_CELLS};
-pub(crate) use build::Insertion;
-pub(crate) use collect::{Distinct, Ids};
-pub(crate) use compact::Purpose;
-pub(crate) use edit::{Edited, Shape, Trie};
-pub(crate) use link::Link;
-pub(crate) use node::Entry;
-pub(crate) use scout::BURST;
-pub(crate) use seen::Seen;
-pub(crate) use view::{Descendants, Entries, View};
-pub(crate) use walk::Walk;
-pub(crate) use word::{Edge, Path, WordHasher, chunk_count, chunks};
+#[cfg(test)]
+pub(crate) use check::Census;
+pub(crate) use format::{Entries, Entry, Path, Root, Row, RowAt, View, WordHasher};
+pub(crate) use read::{Collector, Found, Relation, Search, Walk, changed_entries, changed_rows};
+pub(crate) use write::{Trie, Tuning};

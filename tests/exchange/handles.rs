@@ -1,6 +1,5 @@
 //! When and where the caller's `Clone` and `Drop` run, and what their panics leave behind.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
@@ -10,6 +9,8 @@ use std::time::Duration;
 use topicswap::exchange::{Batch, Binding, Topology};
 
 use super::support::NO_HEADERS;
+
+const PATIENCE: Duration = Duration::from_secs(60);
 
 type Hook = Arc<dyn Fn() + Send + Sync>;
 
@@ -61,7 +62,7 @@ fn subscribe<Q>(name: &str, handle: Q) -> Batch<Q> {
 fn without_hanging(work: impl FnOnce() + Send + 'static) {
     let (alive, ended) = channel::<()>();
     let worker = thread::spawn(move || (work(), drop(alive)));
-    assert_eq!(ended.recv_timeout(Duration::from_secs(120)), Err(RecvTimeoutError::Disconnected));
+    assert_eq!(ended.recv_timeout(PATIENCE), Err(RecvTimeoutError::Disconnected));
     worker.join().unwrap();
 }
 
@@ -89,7 +90,6 @@ fn every_copy_of_a_handle_is_dropped_outside_the_lock() {
         }
         assert_eq!(topology.route("amq.topic", "", NO_HEADERS).unwrap().len(), 60);
         (0..60).for_each(|queue| _ = topology.delete_queue(&queue.to_string()).unwrap());
-        topology.reclaim();
         assert_eq!(handle.copies.load(Relaxed), 1);
         assert!(commits.load(Relaxed) >= 60 * 5);
     });
@@ -111,37 +111,48 @@ fn a_reader_keeps_a_handle_but_never_drops_it() {
 }
 
 #[test]
-fn a_panic_in_any_clone_fails_its_batch_whole() {
-    let fuse = Arc::new(AtomicIsize::new(-1));
-    let burning = fuse.clone();
-    let handle = Hooked::new(move || assert_ne!(burning.fetch_sub(1, Relaxed), 0), || ());
+fn a_handle_is_never_cloned_and_goes_with_its_queue() {
     let topology = Topology::new();
-    (0..3)
-        .for_each(|n| _ = topology.commit(subscribe(&format!("old{n}"), handle.clone())).unwrap());
-
-    // More bindings than the table has room for, so that it clones the old handles too.
-    let mut batch = subscribe("new", handle.clone());
-    batch.delete_queue("old0");
-    (0..40).for_each(|key| batch.bind(Binding::to_queue("amq.direct", "new", key.to_string())));
-    let mut panics = 0;
-    loop {
-        let attempt = batch.clone();
-        fuse.store(panics, Relaxed);
-        if let Ok(result) = catch_unwind(AssertUnwindSafe(|| topology.commit(attempt))) {
-            result.unwrap();
-            break;
-        }
-        panics += 1;
-        assert_eq!(topology.trace("amq.fanout", "", NO_HEADERS).unwrap()[0].matched().len(), 3);
-        assert_eq!(
-            topology.bind(Binding::to_queue("amq.topic", "new", "")).unwrap_err().reply_code(),
-            404
-        );
-        assert!(topology.snapshot().queue("old0").is_some());
+    let copies = Vec::from_iter((0..300).map(|queue| {
+        let handle = Hooked::new(|| panic!("a handle was cloned"), || ());
+        let copies = handle.copies.clone();
+        topology.commit(subscribe(&queue.to_string(), handle)).unwrap();
+        copies
+    }));
+    for (queue, copies) in copies.iter().enumerate() {
+        assert_eq!(copies.load(Relaxed), 1);
+        topology.delete_queue(&queue.to_string()).unwrap();
+        assert_eq!(copies.load(Relaxed), 0);
     }
-    assert!(panics > 43, "only {panics} clones, one for each binding");
-    assert_eq!(topology.route("amq.direct", "39", NO_HEADERS).unwrap().len(), 1);
-    assert!(topology.snapshot().queue("old0").is_none());
+}
+
+/// A handle with no destructor, which the table clones when it moves it to a larger page.
+pub struct Plain(pub &'static (dyn Fn() + Sync));
+
+impl Clone for Plain {
+    fn clone(&self) -> Self {
+        (self.0)();
+        Self(self.0)
+    }
+}
+
+/// More queues than the first page has room for.
+fn subscribe_many(on_clone: &'static (dyn Fn() + Sync)) -> Batch<Plain> {
+    let mut batch = Batch::new();
+    for queue in (0..40).map(|queue| queue.to_string()) {
+        batch.declare_queue(&queue, Plain(on_clone));
+        batch.bind(Binding::to_queue("amq.fanout", &queue, ""));
+    }
+    batch
+}
+
+#[test]
+fn a_panic_in_clone_does_no_harm() {
+    static CLONES: AtomicIsize = AtomicIsize::new(0);
+    let topology = Topology::new();
+    topology.commit(subscribe_many(&|| panic!("clone {}", CLONES.fetch_add(1, Relaxed)))).unwrap();
+    assert!(CLONES.load(Relaxed) > 0);
+    assert_eq!(topology.route("amq.fanout", "", NO_HEADERS).unwrap().iter().count(), 40);
 }
 
 #[test]
@@ -160,20 +171,25 @@ fn panics_in_drop_go_no_further() {
     assert_eq!(copies.load(Relaxed), 0);
 }
 
-#[test]
-fn routing_does_not_wait_for_a_writer_stopped_mid_commit() {
-    without_hanging(|| {
-        let (topology, gate) = (Topology::new(), Arc::new(Mutex::new(())));
-        topology.commit(subscribe("old", Hooked::new(|| (), || ()))).unwrap();
-        let (closed, (arrive, arrived)) = (gate.lock(), channel());
-        let (writer, stop) = (topology.clone(), gate.clone());
-        let stopping = Hooked::new(move || drop((arrive.send(()), stop.lock())), || ());
-        let writer = thread::spawn(move || writer.commit(subscribe("new", stopping)));
+/// Runs `work` while a commit that binds 40 queues to `amq.fanout` is stopped under the lock.
+pub fn during_a_commit<T>(topology: &Topology<Plain>, work: impl FnOnce() -> T) -> T {
+    let ((arrive, arrived), (open, gate)) = (channel(), channel::<()>());
+    let gate = Mutex::new(gate);
+    let stop = move || _ = (arrive.send(()), gate.lock().unwrap().recv_timeout(PATIENCE));
+    thread::scope(|scope| {
+        scope.spawn(|| topology.commit(subscribe_many(Box::leak(Box::new(stop)))).unwrap());
+        arrived.recv_timeout(PATIENCE).unwrap();
+        (work(), drop(open)).0
+    })
+}
 
-        arrived.recv().unwrap();
+#[test]
+fn reading_does_not_wait_for_a_writer_stopped_mid_commit() {
+    let topology = Topology::new();
+    topology.commit(subscribe("old", Plain(&|| ()))).unwrap();
+    during_a_commit(&topology, || {
         assert_eq!(topology.route("amq.fanout", "", NO_HEADERS).unwrap().len(), 1);
-        drop(closed);
-        writer.join().unwrap().unwrap();
-        assert_eq!(topology.route("amq.fanout", "", NO_HEADERS).unwrap().len(), 2);
+        assert_eq!(topology.trace("amq.fanout", "", NO_HEADERS).unwrap()[0].matched().len(), 1);
     });
+    assert_eq!(topology.route("amq.fanout", "", NO_HEADERS).unwrap().len(), 41);
 }

@@ -1,0 +1,139 @@
+use crate::syntax::{Dialect, Pattern, Syntax, SyntaxError};
+
+/// A router's dialect and limits.
+///
+/// | Limit | Default |
+/// |---|---|
+/// | Bytes in a key or a pattern | 255 (AMQP), 65,535 (MQTT), 4,096 (NATS) |
+/// | Words in a key or a pattern | 256 |
+/// | Bindings | none |
+/// | Submitted operations that wait | 65,536 |
+///
+/// ```
+/// use topicswap::{Config, Dialect, Error, Router};
+///
+/// let router: Router<u32> = Router::with_config(Config::new(Dialect::Nats).with_max_bindings(1));
+/// router.bind("orders.>", 1)?;
+/// assert!(matches!(router.bind("audit.>", 2), Err(Error::TooManyBindings { limit: 1, .. })));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Config {
+    pub(crate) syntax: Syntax,
+    pub(crate) max_bindings: usize,
+    pub(crate) max_pending: usize,
+}
+
+impl Config {
+    /// The default limits of `dialect`.
+    pub const fn new(dialect: Dialect) -> Self {
+        Self { syntax: Syntax::new(dialect), max_bindings: usize::MAX, max_pending: 65_536 }
+    }
+
+    /// Limits the bytes in a key or a pattern.
+    pub const fn with_max_bytes(mut self, bytes: u16) -> Self {
+        self.syntax.max_bytes = bytes;
+        self
+    }
+
+    /// Limits the words in a key or a pattern.
+    pub const fn with_max_words(mut self, words: u16) -> Self {
+        self.syntax.max_words = words;
+        self
+    }
+
+    /// Refuses any batch that would leave the router with more bindings than this.
+    pub const fn with_max_bindings(mut self, bindings: usize) -> Self {
+        self.max_bindings = bindings;
+        self
+    }
+
+    /// Limits the operations that [`Router::submit`](crate::Router::submit) lets wait. An empty
+    /// queue takes one batch of any size.
+    pub const fn with_max_pending(mut self, operations: usize) -> Self {
+        self.max_pending = operations;
+        self
+    }
+
+    /// Lets an MQTT or NATS key have wildcard characters, and reads them as ordinary text. Such a
+    /// word is matched only by a pattern's wildcard. AMQP always reads keys so.
+    ///
+    /// A NATS server wants this: nats-server refuses these subjects only from a client in pedantic
+    /// mode, and JetStream clients do publish to them.
+    ///
+    /// ```
+    /// use topicswap::{Config, Dialect, Router};
+    ///
+    /// let router: Router<u32> = Router::with_config(Config::new(Dialect::Nats).with_wildcards_in_keys(true));
+    /// router.bind("$JS.API.>", 1)?;
+    /// assert!(router.has_match("$JS.API.CONSUMER.CREATE.S.C.orders.*")?);
+    /// # Ok::<(), topicswap::Error>(())
+    /// ```
+    pub const fn with_wildcards_in_keys(mut self, allowed: bool) -> Self {
+        self.syntax.wildcards_in_keys = allowed;
+        self
+    }
+
+    /// The syntax of patterns and keys.
+    #[must_use]
+    pub const fn dialect(&self) -> Dialect {
+        self.syntax.dialect
+    }
+
+    /// Checks a pattern without binding it.
+    ///
+    /// # Errors
+    /// If a router with this configuration would refuse it.
+    pub fn check_pattern(&self, pattern: impl AsRef<[u8]>) -> Result<(), SyntaxError> {
+        self.syntax.check_pattern(pattern.as_ref())
+    }
+
+    /// Reads a pattern under these limits, where [`Pattern::parse`] has the default ones.
+    ///
+    /// # Errors
+    /// If a router with this configuration would refuse it.
+    pub fn parse_pattern(&self, pattern: impl AsRef<[u8]>) -> Result<Pattern, SyntaxError> {
+        self.check_pattern(&pattern)?;
+        Ok(Pattern::checked(pattern.as_ref().into(), self.syntax))
+    }
+
+    /// Checks an MQTT subscription, and splits `$share/GROUP/FILTER` into the group's name and the
+    /// real filter. Any other valid pattern, and any in another dialect, comes back with no group.
+    ///
+    /// Check permissions against the real filter. `bind` gives `$share` no special meaning.
+    ///
+    /// ```
+    /// use topicswap::{Config, Dialect};
+    ///
+    /// let mqtt = Config::new(Dialect::Mqtt);
+    /// assert_eq!(mqtt.split_shared("$share/pumps/well/+")?, (Some("pumps"), "well/+"));
+    /// assert_eq!(mqtt.split_shared("well/+")?, (None, "well/+"));
+    /// assert!(mqtt.split_shared("$share/pumps").is_err());
+    /// # Ok::<(), topicswap::SyntaxError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the filter is missing or not valid, or the group's name is empty or has a wildcard.
+    /// Offsets and the limit on bytes are about the whole text; the limit on words, the real filter.
+    pub fn split_shared<'a>(
+        &self,
+        filter: &'a str,
+    ) -> Result<(Option<&'a str>, &'a str), SyntaxError> {
+        self.syntax.split_shared(filter)
+    }
+
+    /// Checks a key without routing it.
+    ///
+    /// # Errors
+    /// If a router with this configuration would refuse it.
+    pub fn check_key(&self, key: impl AsRef<[u8]>) -> Result<(), SyntaxError> {
+        self.syntax.check_key(key.as_ref())
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new(Dialect::default())
+    }
+}

@@ -1,0 +1,150 @@
+use std::fmt;
+
+use smallvec::SmallVec;
+
+use super::query::Rows;
+use super::{Binding, Bindings};
+use crate::table::{Error, Held, Matched, Table};
+use crate::trie::Row;
+
+/// Every binding that matches a key in one version of the table, in no promised order. Unlike
+/// [`Routes`](crate::Routes), it has a destination once for each of its patterns that matched.
+///
+/// ```
+/// use topicswap::{Config, Dialect, Router};
+///
+/// let router: Router<&str, u8> = Router::with_config(Config::new(Dialect::Mqtt));
+/// router.bind_with("barn/door", "phone", 0)?;
+/// router.bind_with("barn/+", "phone", 2)?;
+///
+/// let matches = router.matches("barn/door")?;
+/// assert_eq!(matches.iter().map(|binding| *binding.value()).max(), Some(2));
+/// # Ok::<(), topicswap::Error>(())
+/// ```
+#[must_use]
+pub struct Matches<'a, D, V = ()> {
+    pub(super) table: Held<'a, Table<D, V>>,
+    pub(super) rows: Matched,
+}
+
+impl<'a, D, V> Matches<'a, D, V> {
+    #[inline]
+    pub(super) fn find(table: Held<'a, Table<D, V>>, key: &[u8]) -> Result<Self, Error> {
+        let mut matches = Self { table, rows: Matched::new() };
+        matches.table.check_key(key)?;
+        matches.table.matching_rows(key, &mut matches.rows);
+        Ok(matches)
+    }
+
+    /// The plain bindings. Members of groups are in [`groups`](Self::groups).
+    #[inline]
+    pub fn iter(&self) -> Bindings<'_, D, V> {
+        Bindings::new(&self.table, Rows::Plain(self.rows.iter()))
+    }
+
+    /// The groups that match, for a caller that chooses a member by its own rule.
+    ///
+    /// ```
+    /// let router: topicswap::Router<&str> = topicswap::Router::new();
+    /// router.join("jobs.*", "workers", "ann", ())?;
+    /// router.join("jobs.*", "workers", "bob", ())?;
+    ///
+    /// // The same customer goes to the same worker, for as long as the group stays the same.
+    /// let customer = 7;
+    /// let matches = router.matches("jobs.print")?;
+    /// let chosen: Vec<_> = matches.groups().filter_map(|group| group.get(customer % group.len())).collect();
+    /// assert_eq!(chosen.len(), 1);
+    /// # Ok::<(), topicswap::Error>(())
+    /// ```
+    pub fn groups(&self) -> impl Iterator<Item = Group<'_, D, V>> {
+        let (table, by_name) = (&*self.table, self.table.syntax().dialect.groups_by_name());
+        let rows = self.rows.iter().map(|&at| table.view().row(at));
+        let mut rows: SmallVec<[_; 4]> = rows.filter(|row| row.is_grouped()).collect();
+        // Ids stay with their rows, so a group's order does not depend on the shape of the trie.
+        rows.sort_unstable_by_key(|row| (row.group(), row.id()));
+        let mut rows = rows.into_iter().peekable();
+        std::iter::from_fn(move || {
+            let first = rows.next()?;
+            let others =
+                std::iter::from_fn(|| rows.next_if(|row| by_name && row.group() == first.group()));
+            Some(Group { table, rows: std::iter::once(first).chain(others).collect() })
+        })
+    }
+
+    /// Whether nothing matches: no plain binding, and no group.
+    #[must_use]
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// The version of the table that gave this answer.
+    #[must_use]
+    pub fn version(&self) -> u64 {
+        self.table.version
+    }
+}
+
+impl<D, V> Clone for Matches<'_, D, V> {
+    fn clone(&self) -> Self {
+        Self { table: self.table.clone(), rows: self.rows.clone() }
+    }
+}
+
+impl<D: fmt::Debug, V: fmt::Debug> fmt::Debug for Matches<'_, D, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self).entries(self.groups()).finish()
+    }
+}
+
+impl<'a, D, V> IntoIterator for &'a Matches<'_, D, V> {
+    type Item = Binding<'a, D, V>;
+    type IntoIter = Bindings<'a, D, V>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+/// The members of one group that a key matched, of whom one is to get the message.
+///
+/// In MQTT and AMQP a group is a name and a pattern. In NATS it is a name alone, over all patterns
+/// that matched, and a destination that joined on two of them is a member twice.
+pub struct Group<'a, D, V = ()> {
+    table: &'a Table<D, V>,
+    rows: SmallVec<[Row<'a>; 1]>,
+}
+
+#[expect(clippy::len_without_is_empty, reason = "a group ends with its last member")]
+impl<'a, D, V> Group<'a, D, V> {
+    /// The name that its members joined under.
+    #[must_use]
+    pub fn name(&self) -> &'a str {
+        self.table.group_name(self.rows[0]).unwrap_or_default()
+    }
+
+    /// The number of members, which is at least one.
+    #[must_use]
+    pub fn len(&self) -> usize {
+        self.rows.iter().map(|row| row.len()).sum()
+    }
+
+    /// The member at `index`, in logarithmic time. Members keep their order while the group does
+    /// not change.
+    #[must_use]
+    pub fn get(&self, index: usize) -> Option<Binding<'a, D, V>> {
+        let (row, entry) = self.table.view().nth_entry(self.rows.iter().copied(), index)?;
+        Some(Binding { table: self.table, row, entry })
+    }
+}
+
+impl<D, V> Clone for Group<'_, D, V> {
+    fn clone(&self) -> Self {
+        Self { table: self.table, rows: self.rows.clone() }
+    }
+}
+
+impl<D, V> fmt::Debug for Group<'_, D, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Group").field("name", &self.name()).field("len", &self.len()).finish()
+    }
+}

@@ -1,0 +1,432 @@
+//! The public types of routing. They are thin: each call is a step or two in `table` and `swap`.
+
+mod binding;
+mod changed;
+mod config;
+mod difference;
+mod matches;
+mod query;
+mod routes;
+mod snapshot;
+mod submit;
+
+use std::hash::Hash;
+use std::sync::Arc;
+use std::{fmt, future, panic};
+
+pub use binding::{Binding, Bindings};
+pub use config::Config;
+pub use difference::Difference;
+pub use matches::{Group, Matches};
+pub use routes::{Destinations, Routes};
+pub use snapshot::Snapshot;
+pub use submit::{QueueFull, Ticket};
+
+use crate::swap::{Editor, Started, Swap};
+use crate::syntax::Pattern;
+use crate::table::{
+    Batch, Change, Error, Gauges, Held, Prepared, Preparer, Receipt, Stats, Threads, Writer,
+};
+
+/// The bindings that [`Router::load`] holds at a time beside the table.
+const LOAD_PART: usize = 1024;
+
+/// A table of bindings that any number of threads route on and change at once.
+///
+/// `D` is a destination: an id, a name or a handle. `V` is a value for each binding. Clones share
+/// the same table. Routing takes no lock, and a change is visible to all once its call returns.
+///
+/// ```
+/// use topicswap::Router;
+///
+/// let router: Router<&str> = Router::new();
+/// router.bind("order.*.eu", "eu_team")?;
+///
+/// let reader = router.clone();
+/// let reached = std::thread::spawn(move || reader.route("order.created.eu").map(|routes| routes.len()));
+/// assert_eq!(reached.join().unwrap()?, 1);
+/// # Ok::<(), topicswap::Error>(())
+/// ```
+///
+/// # The caller's code
+///
+/// Of equal destinations the router keeps the first, until its last binding goes.
+///
+/// `Hash`, `Eq` and `Clone` may run under the writer lock: they may route, but not use the router
+/// otherwise. A panic in `Hash` or `Eq` fails one batch, whole, and resumes in its caller. A commit
+/// clones only objects of up to 32 bytes that have no destructor, and gets by without the clone if
+/// that panics.
+///
+/// A destination or value is dropped by the commit that removes it, unless a snapshot or a result
+/// still shows it; see [`reclaim`](Self::reclaim). `Drop` runs on a writer's thread and outside the
+/// lock, so it may use the router freely. That thread may be the background one, so there a
+/// [`Ticket`] must be [waited for](Ticket::wait), not awaited. A panic in `Drop` goes no further
+/// than the panic hook.
+pub struct Router<D, V = ()>
+where
+    D: Clone + Eq + Hash + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+{
+    swap: Arc<Swap<Writer<D, V>>>,
+    preparer: Preparer,
+    gauges: Arc<Gauges>,
+    config: Config,
+}
+
+impl<D> Router<D>
+where
+    D: Clone + Eq + Hash + Send + Sync + 'static,
+{
+    /// Binds `pattern` to `destination`. Bindings are not counted: one unbind undoes any number.
+    ///
+    /// # Errors
+    /// As for [`commit`](Self::commit).
+    pub fn bind(&self, pattern: impl AsRef<[u8]>, destination: D) -> Result<Change, Error> {
+        self.bind_with(pattern, destination, ())
+    }
+}
+
+impl<D, V> Router<D, V>
+where
+    D: Clone + Eq + Hash + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+{
+    /// An empty router with AMQP syntax and the default limits.
+    #[must_use]
+    pub fn new() -> Self {
+        Self::with_config(Config::default())
+    }
+
+    /// An empty router with this dialect and these limits.
+    #[must_use]
+    pub fn with_config(config: Config) -> Self {
+        let preparer = Preparer::new(config.syntax);
+        Self::with_writer(Writer::new(preparer.clone(), config.max_bindings), preparer, config)
+    }
+
+    /// A router that starts with `bindings`: `(pattern, destination)` pairs, or `(pattern,
+    /// destination, value)` triples. They count as one batch.
+    ///
+    /// Committing a [`Batch`] does the same, but a batch and its receipt hold every pattern. This
+    /// reads the bindings as it goes, and needs little memory beside the table.
+    ///
+    /// ```
+    /// use topicswap::{Config, Router};
+    ///
+    /// let saved = (0..10_000).map(|id| (format!("device.{id}.#"), id));
+    /// let router: Router<u32> = Router::load(Config::default(), saved)?;
+    /// assert!(router.route("device.77.reboot")?.iter().eq(&[77]));
+    /// # Ok::<(), topicswap::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`commit`](Self::commit). It stops reading soon after the first.
+    pub fn load<B>(config: Config, bindings: impl IntoIterator<Item = B>) -> Result<Self, Error>
+    where
+        Batch<D, V>: Extend<B>,
+    {
+        let preparer = Preparer::new(config.syntax);
+        let mut writer = Writer::new(preparer.clone(), config.max_bindings);
+        let mut bindings = bindings.into_iter().fuse();
+        for first in (0..).step_by(LOAD_PART) {
+            let part: Batch<D, V> = bindings.by_ref().take(LOAD_PART).collect();
+            if part.is_empty() {
+                break;
+            }
+            let applied = writer.apply(&mut Prepared::deferred(part));
+            applied
+                .unwrap_or_else(|panic| panic::resume_unwind(panic))
+                .map_err(|error| error.after(first))?;
+            drop(writer.end_turn());
+        }
+        writer.count_as_one_batch();
+        Ok(Self::with_writer(writer, preparer, config))
+    }
+
+    pub(crate) fn with_writer(writer: Writer<D, V>, preparer: Preparer, config: Config) -> Self {
+        let gauges = writer.gauges();
+        Self { swap: Arc::new(Swap::new(writer, config.max_pending)), preparer, gauges, config }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn inspect<T>(&self, look: impl FnOnce(&Writer<D, V>) -> T) -> T {
+        self.swap.inspect(look)
+    }
+
+    /// The dialect and the limits.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The destinations that `key` reaches now. Never waits for a writer.
+    ///
+    /// # Errors
+    /// [`Error::Key`] if the key is not valid. A key that reaches nobody is no error.
+    #[inline(always)]
+    pub fn route(&self, key: impl AsRef<[u8]>) -> Result<Routes<'static, D, V>, Error> {
+        Routes::find(Held::Loaded(self.swap.load()), key.as_ref())
+    }
+
+    /// Every binding that matches `key` now, with its value and pattern. Never waits for a writer.
+    ///
+    /// # Errors
+    /// [`Error::Key`] if the key is not valid.
+    pub fn matches(&self, key: impl AsRef<[u8]>) -> Result<Matches<'static, D, V>, Error> {
+        Matches::find(Held::Loaded(self.swap.load()), key.as_ref())
+    }
+
+    /// Whether `key` reaches anybody now. Stops at the first match, and never waits for a writer.
+    ///
+    /// # Errors
+    /// [`Error::Key`] if the key is not valid.
+    pub fn has_match(&self, key: impl AsRef<[u8]>) -> Result<bool, Error> {
+        self.swap.load().has_match(key.as_ref())
+    }
+
+    /// The table as it is now. Never waits for a writer.
+    pub fn snapshot(&self) -> Snapshot<D, V> {
+        Snapshot { table: self.swap.load_full() }
+    }
+
+    /// Binds `pattern` to `destination` with `value`, which replaces that binding's last.
+    ///
+    /// # Errors
+    /// As for [`commit`](Self::commit).
+    pub fn bind_with(
+        &self,
+        pattern: impl AsRef<[u8]>,
+        destination: D,
+        value: V,
+    ) -> Result<Change, Error> {
+        let mut batch = Batch::new();
+        batch.bind_with(pattern, destination, value);
+        self.commit_one(batch)
+    }
+
+    /// Removes the binding of `pattern` to `destination`. If there is none, the outcome is
+    /// [`Absent`](crate::Outcome::Absent).
+    ///
+    /// # Errors
+    /// [`Error::Pattern`] if the pattern is not valid.
+    pub fn unbind(&self, pattern: impl AsRef<[u8]>, destination: &D) -> Result<Change, Error> {
+        let mut batch = Batch::new();
+        batch.unbind(pattern, destination.clone());
+        self.commit_one(batch)
+    }
+
+    /// Makes `destination` a member of `group` on `pattern`, with `value`. A key that matches
+    /// reaches one member of the group: this is an MQTT shared subscription, or a NATS queue group.
+    ///
+    /// Each protocol has its own idea of what one group is; see [`Group`]. A membership is apart
+    /// from any plain binding of the same pattern and destination.
+    ///
+    /// ```
+    /// let router: topicswap::Router<&str> = topicswap::Router::new();
+    /// router.join("jobs.*", "workers", "ann", ())?;
+    /// router.join("jobs.*", "workers", "bob", ())?;
+    /// router.bind("jobs.#", "audit")?;
+    /// assert_eq!(router.route("jobs.print")?.len(), 2); // the audit, and Ann or Bob
+    /// # Ok::<(), topicswap::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`commit`](Self::commit).
+    pub fn join(
+        &self,
+        pattern: impl AsRef<[u8]>,
+        group: impl AsRef<str>,
+        destination: D,
+        value: V,
+    ) -> Result<Change, Error> {
+        let mut batch = Batch::new();
+        batch.join(pattern, group, destination, value);
+        self.commit_one(batch)
+    }
+
+    /// Takes `destination` out of `group` on `pattern`. If it is not in it, the outcome is
+    /// [`Absent`](crate::Outcome::Absent).
+    ///
+    /// # Errors
+    /// [`Error::Pattern`] or [`Error::Group`] if the pattern or the name is not valid.
+    pub fn leave(
+        &self,
+        pattern: impl AsRef<[u8]>,
+        group: impl AsRef<str>,
+        destination: &D,
+    ) -> Result<Change, Error> {
+        let mut batch = Batch::new();
+        batch.leave(pattern, group, destination.clone());
+        self.commit_one(batch)
+    }
+
+    /// Removes every binding of `destination`, in groups too, at a cost that follows their number.
+    ///
+    /// # Errors
+    /// None of today's limits refuses a removal.
+    pub fn unbind_all(&self, destination: &D) -> Result<Receipt, Error> {
+        let mut batch = Batch::new();
+        batch.unbind_all(destination.clone());
+        self.commit(batch)
+    }
+
+    #[inline]
+    fn commit_one(&self, batch: Batch<D, V>) -> Result<Change, Error> {
+        self.commit(batch).map(|receipt| receipt.change(&receipt.lines[0]))
+    }
+
+    /// Applies `batch` in order, and returns once all of it is visible. Batches of other threads
+    /// may share its swap. One of thousands of operations is prepared on rayon's threads.
+    ///
+    /// # Errors
+    /// [`Error::Pattern`] or [`Error::Group`] for the first pattern or name that is not valid;
+    /// [`Error::TooManyBindings`] or [`Error::TableFull`] past a limit. Then none of the batch is
+    /// applied.
+    ///
+    /// # Panics
+    /// If the library has ever failed in the middle of a commit, through a fault of its own. Such a
+    /// commit is never published, and routing goes on with the version before it.
+    pub fn commit(&self, batch: Batch<D, V>) -> Result<Receipt, Error> {
+        self.swap.commit(self.preparer.prepare(batch, Threads::Pool)?)
+    }
+
+    /// Queues `batch` and returns without waiting for any writer. A background thread applies it,
+    /// in order with this thread's other changes; see [`Ticket`] for an example.
+    ///
+    /// That thread starts when it is needed, and ends after 50 ms without work. Dropping the last
+    /// clone of the router waits for it to apply what it accepted.
+    ///
+    /// # Errors
+    /// [`QueueFull`], which holds the batch, past [`Config::with_max_pending`]. Other refusals come
+    /// through the ticket.
+    pub fn submit(&self, batch: Batch<D, V>) -> Result<Ticket<D, V>, QueueFull<D, V>> {
+        let prepared = match self.preparer.prepare(batch, Threads::Own) {
+            Ok(prepared) => prepared,
+            Err(invalid) => return Ok(Ticket(Err(invalid))),
+        };
+        match self.swap.submit(prepared) {
+            Ok(ticket) => Ok(Ticket(Ok(ticket))),
+            Err(prepared) => {
+                Err(QueueFull { swap: self.swap.clone(), prepared: Box::new(prepared) })
+            }
+        }
+    }
+
+    /// [`commit`](Self::commit) for async tasks, on any executor. It never blocks.
+    ///
+    /// The first poll applies a small batch on the spot if no other writer is busy, and otherwise
+    /// queues it for the background thread, even if the queue is full. Either way the batch has its
+    /// place in the order of this thread's changes from then on.
+    ///
+    /// If the future is dropped, the batch is applied whole or not at all. Use
+    /// [`submit`](Self::submit) where you must know which, or follow the table with
+    /// [`changed`](Self::changed).
+    ///
+    /// ```
+    /// use topicswap::{Batch, Router};
+    ///
+    /// let router: Router<u32> = Router::new();
+    /// futures::executor::block_on(async {
+    ///     router.commit_async(Batch::from_iter([("order.#", 7)])).await?;
+    ///     assert!(router.has_match("order.created")?);
+    ///     Ok::<(), topicswap::Error>(())
+    /// })?;
+    /// # Ok::<(), topicswap::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`commit`](Self::commit).
+    pub async fn commit_async(&self, batch: Batch<D, V>) -> Result<Receipt, Error> {
+        let prepared = match batch.is_small() {
+            true => self.preparer.prepare(batch, Threads::Own)?,
+            false => Prepared::deferred(batch),
+        };
+        match self.swap.commit_or_queue(prepared) {
+            Started::Done(outcome) => outcome,
+            Started::Queued(ticket) => {
+                future::poll_fn(move |context| ticket.poll(context.waker())).await
+            }
+        }
+    }
+
+    /// The patterns and values of the plain bindings of `destination`, in no promised order. Only
+    /// writers keep this index, so this waits for a commit that is under way.
+    #[must_use]
+    pub fn bindings_of(&self, destination: &D) -> Vec<(Pattern, V)> {
+        let hash = self.preparer.hash(destination);
+        let (paths, table) =
+            self.swap.inspect(|writer| (writer.paths_of(hash, destination), self.swap.load()));
+        let view = table.view();
+        let bindings =
+            paths.iter().filter(|(path, _)| path.group().is_none()).filter_map(|(path, key)| {
+                let row = view.find(path)?;
+                Some((table.pattern(row), table.value(view.entry(row, *key)?).clone()))
+            });
+        bindings.collect()
+    }
+
+    /// Sizes and counters. It takes no lock.
+    #[must_use]
+    pub fn stats(&self) -> Stats {
+        self.gauges.stats(&self.swap.load(), self.swap.pending())
+    }
+
+    /// Frees now whatever no snapshot shows, and drops the destinations and values in it.
+    ///
+    /// Commits do the same as they go, so this is for when they may have stopped. It costs what it
+    /// frees, and a look at each version that is still held, so a timer may call it.
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    ///
+    /// let router: topicswap::Router<Arc<str>> = topicswap::Router::new();
+    /// let client: Arc<str> = "client".into();
+    /// router.bind("order.#", client.clone())?;
+    /// let routes = router.route("order.paid")?;
+    /// router.unbind_all(&client)?; // `routes` still shows the client
+    /// drop(routes);
+    /// router.reclaim();
+    /// assert_eq!(Arc::strong_count(&client), 1);
+    /// # Ok::<(), topicswap::Error>(())
+    /// ```
+    pub fn reclaim(&self) {
+        self.swap.reclaim();
+    }
+}
+
+impl<D, V> Clone for Router<D, V>
+where
+    D: Clone + Eq + Hash + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+{
+    fn clone(&self) -> Self {
+        Self {
+            swap: self.swap.clone(),
+            preparer: self.preparer.clone(),
+            gauges: self.gauges.clone(),
+            config: self.config.clone(),
+        }
+    }
+}
+
+impl<D, V> Default for Router<D, V>
+where
+    D: Clone + Eq + Hash + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+{
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<D, V> fmt::Debug for Router<D, V>
+where
+    D: Clone + Eq + Hash + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+{
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Router")
+            .field("config", &self.config)
+            .field("table", &self.snapshot())
+            .finish()
+    }
+}

@@ -1,0 +1,113 @@
+//! Questions by pattern. The trie offers candidates, and the algebra of patterns has the last word.
+
+use std::slice;
+
+use smallvec::SmallVec;
+
+use crate::syntax::{Dialect, algebra};
+use crate::table::{Error, Matched, Table};
+use crate::trie::{Path, Relation, Row, RowAt, Search, View};
+
+/// What the query pattern must be to a binding's.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Question {
+    Equals,
+    Covers,
+    IsCoveredBy,
+    Overlaps,
+}
+
+/// The rows whose bindings are still to come.
+#[derive(Clone)]
+pub(super) enum Rows<'a> {
+    /// Those of these that are not a group's.
+    Plain(slice::Iter<'a, RowAt>),
+    All(Box<Search<'a>>),
+    Answering(Box<Query<'a>>),
+}
+
+#[derive(Clone)]
+pub(super) struct Query<'a> {
+    question: Question,
+    dialect: Dialect,
+    text: Text,
+    path: Path,
+    candidates: Candidates<'a>,
+}
+
+type Text = SmallVec<[u8; 64]>;
+
+#[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "the query is boxed as a whole")]
+enum Candidates<'a> {
+    Searched(Search<'a>),
+    Routed(Matched),
+}
+
+impl<'a> Rows<'a> {
+    /// # Errors
+    /// If the pattern is not valid.
+    pub fn answering<D, V>(
+        table: &'a Table<D, V>,
+        pattern: &[u8],
+        question: Question,
+    ) -> Result<Self, Error> {
+        let path = table.path(pattern)?;
+        let search = |relation| Candidates::Searched(Search::new(table.view(), &path, relation));
+        let candidates = match question {
+            Question::Equals => search(Relation::Same),
+            Question::Covers => search(Relation::Covered),
+            Question::Overlaps if path.has_wildcard() => search(Relation::Overlapping),
+            // What covers a pattern matches any one of its keys, so this is a route.
+            Question::Overlaps | Question::IsCoveredBy => {
+                Candidates::Routed(table.rows_at_sample(pattern, &path))
+            }
+        };
+        let (dialect, text) = (table.syntax().dialect, Text::from_slice(pattern));
+        Ok(Self::Answering(Box::new(Query { question, dialect, text, path, candidates })))
+    }
+
+    #[inline]
+    pub fn next(&mut self, view: &View<'a>) -> Option<Row<'a>> {
+        match self {
+            Self::Plain(rows) => rows.map(|&at| view.row(at)).find(|row| !row.is_grouped()),
+            Self::All(search) => search.next(),
+            Self::Answering(query) => query.next(view),
+        }
+    }
+}
+
+impl<'a> Query<'a> {
+    fn next(&mut self, view: &View<'a>) -> Option<Row<'a>> {
+        loop {
+            let row = match &mut self.candidates {
+                Candidates::Searched(search) => search.find(|&row| self.path.starts_like(row))?,
+                Candidates::Routed(rows) => view.row(rows.pop()?),
+            };
+            if self.is_answered_by(row) {
+                return Some(row);
+            }
+        }
+    }
+
+    fn is_answered_by(&self, row: Row<'_>) -> bool {
+        // A pattern without wildcards is a key, and the route was exact.
+        let is_routed_key =
+            matches!(self.candidates, Candidates::Routed(_)) && !self.path.has_wildcard();
+        if is_routed_key || row.has_pattern_of(&self.path) {
+            return true;
+        }
+        let mut text = Text::new();
+        row.spell(self.dialect, |bytes| text.extend_from_slice(bytes));
+        let (query, bound) =
+            (algebra::steps(&self.text, self.dialect), algebra::steps(&text, self.dialect));
+        // A comparison costs at most the product of two lengths, and the router's limits bound both.
+        let answer = match self.question {
+            Question::Equals => Ok(false),
+            Question::Covers => algebra::covers(&query, &bound, self.dialect, usize::MAX),
+            Question::IsCoveredBy => algebra::covers(&bound, &query, self.dialect, usize::MAX),
+            Question::Overlaps => algebra::overlaps(&query, &bound, self.dialect, usize::MAX),
+        };
+        answer == Ok(true)
+    }
+}

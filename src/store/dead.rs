@@ -1,0 +1,169 @@
+//! When may replaced memory be used again? The dead lists of ZFS, applied to tables.
+//!
+//! Something born in epoch 3 and replaced in epoch 8 is shown by tables 3 to 7. It goes on the dead
+//! list of table 7. When the readers have released that table, its list is gone through. Each item
+//! moves to the list of the next older table that is still held, if it was born by then, and
+//! otherwise is free. So a held table pins what it shows, and nothing that came later.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+
+use super::{Address, Work};
+
+/// Items in one piece of a list. A held table's list can get long, and must not double.
+const PIECE: usize = 256;
+
+/// The number of a published table, and of the time in which the writer made it.
+pub(crate) type Epoch = u64;
+
+#[derive(Clone, Copy)]
+struct Dead {
+    born: Epoch,
+    what: What,
+}
+
+#[derive(Clone, Copy)]
+enum What {
+    Block(Address),
+    /// Memory that the tables own through an `Arc`. It frees itself, and is here to be counted.
+    Bytes(u32),
+}
+
+#[derive(Default)]
+struct List {
+    /// The piece that is being filled. Most lists have no other.
+    last: Vec<Dead>,
+    full: Vec<Vec<Dead>>,
+}
+
+impl List {
+    #[inline]
+    fn push(&mut self, dead: Dead) {
+        if self.last.len() == PIECE {
+            self.full.push(mem::take(&mut self.last));
+        }
+        self.last.push(dead);
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<Dead> {
+        if self.last.is_empty() {
+            self.last = self.full.pop()?;
+        }
+        self.last.pop()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct DeadLists {
+    epoch: Epoch,
+    /// What has been replaced in this epoch: the list of the table that is still the current one.
+    dying: List,
+    /// The lists of replaced tables that readers may still hold.
+    held: BTreeMap<Epoch, List>,
+    /// The latest of those, apart: most are released before the next swap, and never enter the map.
+    latest: Option<(Epoch, List)>,
+    /// The lists of released tables, yet to be gone through.
+    released: VecDeque<(Epoch, List)>,
+    /// An emptied piece, so that a steady writer does not allocate one for each commit.
+    spare: Vec<Dead>,
+    items: usize,
+    bytes: usize,
+}
+
+impl DeadLists {
+    /// The epoch of what is made now.
+    #[inline]
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    /// `block` was published, and the next table will not show it.
+    #[inline]
+    pub(super) fn add_block(&mut self, born: Epoch, block: Address) {
+        self.items += 1;
+        self.dying.push(Dead { born, what: What::Block(block) });
+    }
+
+    /// The writer has let go of `bytes` that it made in epoch `born`.
+    pub(super) fn add_bytes(&mut self, born: Epoch, bytes: usize) {
+        if born < self.epoch {
+            let bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
+            (self.items, self.bytes) = (self.items + 1, self.bytes + bytes as usize);
+            self.dying.push(Dead { born, what: What::Bytes(bytes) });
+        }
+    }
+
+    /// The same for something whose birth is not recorded. It counts against the last table alone.
+    pub(super) fn add_short_lived(&mut self, bytes: usize) {
+        self.add_bytes(self.epoch.saturating_sub(1), bytes);
+    }
+
+    /// Ends the epoch, whose table is about to replace the one before it. Gives that epoch.
+    #[inline]
+    pub(super) fn seal(&mut self) -> Epoch {
+        let next = List { last: mem::take(&mut self.spare), full: Vec::new() };
+        if let Some(replaced) = self.epoch.checked_sub(1) {
+            let earlier = self.latest.replace((replaced, mem::replace(&mut self.dying, next)));
+            self.held.extend(earlier);
+        }
+        self.epoch += 1;
+        self.epoch - 1
+    }
+
+    /// No reader holds the table of `epoch`, and none can get it again.
+    #[inline]
+    pub(super) fn release(&mut self, epoch: Epoch) {
+        let latest = self.latest.take_if(|(latest, _)| *latest == epoch);
+        let list = latest.or_else(|| self.held.remove_entry(&epoch));
+        self.released.push_back(list.expect("a replaced table is released once"));
+    }
+
+    /// Goes through at most `budget` items of released tables, and shows `free` each block that no
+    /// table shows any more.
+    #[inline]
+    pub(super) fn collect(&mut self, mut budget: usize, mut free: impl FnMut(Address)) {
+        while let Some((epoch, list)) = self.released.front_mut() {
+            // `latest` is newer than any other replaced table.
+            let mut older = self.held.range_mut(..*epoch).next_back();
+            while budget > 0
+                && let Some(dead) = list.pop()
+            {
+                budget -= 1;
+                Work::Entries.count(1);
+                // Model: `a_held_snapshot_keeps_its_blocks`.
+                if let Some((_, older)) = older.as_mut().filter(|(older, _)| dead.born <= **older) {
+                    older.push(dead);
+                    continue;
+                }
+                self.items -= 1;
+                match dead.what {
+                    What::Block(block) => free(block),
+                    What::Bytes(bytes) => self.bytes -= bytes as usize,
+                }
+            }
+            if budget == 0 {
+                return;
+            }
+            budget -= 1;
+            if list.last.capacity() <= 16 {
+                self.spare = mem::take(&mut list.last);
+            }
+            self.released.pop_front();
+        }
+        if self.released.capacity() > 8 {
+            self.released = VecDeque::new();
+        }
+    }
+
+    /// Replaced tables that have not been released.
+    pub fn held_tables(&self) -> usize {
+        self.held.len() + usize::from(self.latest.is_some())
+    }
+
+    /// The bytes that are listed, blocks aside, and what the lists themselves take.
+    pub(super) fn bytes(&self) -> usize {
+        let lists = self.held_tables() + self.released.len();
+        self.bytes + self.items * size_of::<Dead>() + lists * 2 * size_of::<List>()
+    }
+}

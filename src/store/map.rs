@@ -1,0 +1,196 @@
+//! A hash map for the writer that never rehashes as a whole.
+//!
+//! It is a shallow tree of small hash tables. A full table splits sixteen ways by the next four
+//! bits of the hash, and sixteen nearly empty ones join again.
+
+use std::mem;
+
+use hashbrown::HashTable;
+
+use super::Work;
+
+/// The most entries in one table: what 512 buckets hold. Rehashing them takes some microseconds.
+const TABLE_ENTRIES: usize = 448;
+const FAN_BITS: u32 = 4;
+const FAN: usize = 1 << FAN_BITS;
+
+/// An entry that carries its own hash, so that moving it never runs a caller's `Hash`.
+pub(crate) trait Hashed {
+    fn hash(&self) -> u32;
+}
+
+/// A hash of an id. Different ids get different hashes, and neighbours get distant ones.
+#[inline]
+pub(crate) fn spread(id: u32) -> u32 {
+    // 2^32 divided by the golden ratio: Knuth's multiplicative hashing.
+    id.wrapping_mul(0x9e37_79b9)
+}
+
+pub(crate) struct Map<T> {
+    root: Shard<T>,
+    bytes: usize,
+}
+
+enum Shard<T> {
+    Table(HashTable<T>),
+    Fan { len: usize, shards: Box<[Shard<T>; FAN]> },
+}
+
+impl<T> Default for Map<T> {
+    fn default() -> Self {
+        Self { root: Shard::Table(HashTable::new()), bytes: 0 }
+    }
+}
+
+impl<T: Hashed> Map<T> {
+    pub fn len(&self) -> usize {
+        self.root.len()
+    }
+
+    /// What the map has allocated, apart from what its entries own.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    #[inline]
+    pub fn find(&self, hash: u32, mut is_it: impl FnMut(&T) -> bool) -> Option<&T> {
+        let (mut shard, mut bits) = (&self.root, hash);
+        loop {
+            match shard {
+                Shard::Fan { shards, .. } => shard = &shards[take_index(&mut bits)],
+                Shard::Table(table) => {
+                    return table.find(widen(hash), |entry| entry.hash() == hash && is_it(entry));
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn find_mut(&mut self, hash: u32, is_it: impl Fn(&T) -> bool) -> Option<&mut T> {
+        let (mut shard, mut bits) = (&mut self.root, hash);
+        loop {
+            match shard {
+                Shard::Fan { shards, .. } => shard = &mut shards[take_index(&mut bits)],
+                Shard::Table(table) => {
+                    return table
+                        .find_mut(widen(hash), |entry| entry.hash() == hash && is_it(entry));
+                }
+            }
+        }
+    }
+
+    /// Adds an entry that is not there.
+    #[inline]
+    pub fn insert(&mut self, entry: T) {
+        self.root.insert(entry, 0, &mut self.bytes);
+    }
+
+    /// Removes an entry that is there.
+    #[inline]
+    pub fn remove(&mut self, hash: u32, is_it: impl Fn(&T) -> bool) -> T {
+        self.root.remove(hash, 0, &|entry| entry.hash() == hash && is_it(entry), &mut self.bytes)
+    }
+}
+
+impl<T: Hashed> Shard<T> {
+    fn len(&self) -> usize {
+        match self {
+            Self::Table(table) => table.len(),
+            Self::Fan { len, .. } => *len,
+        }
+    }
+
+    /// `used` bits of the hash led to this shard.
+    fn insert(&mut self, entry: T, used: u32, bytes: &mut usize) {
+        if let Self::Table(table) = self
+            && table.len() == table.capacity()
+        {
+            // Left to itself, a table that removals have littered would double.
+            let len = table.len();
+            let can_split = len >= TABLE_ENTRIES && used < u32::BITS;
+            let roomier = if can_split { Self::fan() } else { Self::table(len + len / 8 + 1) };
+            self.rebuild_as(roomier, used, bytes);
+        }
+        match self {
+            Self::Table(table) => {
+                table.insert_unique(widen(entry.hash()), entry, |entry| widen(entry.hash()));
+            }
+            Self::Fan { len, shards } => {
+                *len += 1;
+                let shard = &mut shards[take_index(&mut (entry.hash() << used))];
+                shard.insert(entry, used + FAN_BITS, bytes);
+            }
+        }
+    }
+
+    fn remove(
+        &mut self,
+        hash: u32,
+        used: u32,
+        is_it: &impl Fn(&T) -> bool,
+        bytes: &mut usize,
+    ) -> T {
+        let (entry, is_sparse) = match self {
+            Self::Table(table) => {
+                let entry = table.find_entry(widen(hash), is_it).ok();
+                let (entry, _) = entry.expect("only an entry that is there is removed").remove();
+                (entry, table.num_buckets() > 8.max(4 * table.len()))
+            }
+            Self::Fan { len, shards } => {
+                *len -= 1;
+                let shard = &mut shards[take_index(&mut (hash << used))];
+                (shard.remove(hash, used + FAN_BITS, is_it, bytes), *len < TABLE_ENTRIES / 4)
+            }
+        };
+        if is_sparse {
+            self.rebuild_as(Self::table(self.len() + self.len() / 8 + 1), used, bytes);
+        }
+        entry
+    }
+
+    fn table(capacity: usize) -> Self {
+        Self::Table(HashTable::with_capacity(capacity))
+    }
+
+    fn fan() -> Self {
+        Self::Fan { len: 0, shards: Box::new([(); FAN].map(|()| Self::table(0))) }
+    }
+
+    fn own_bytes(&self) -> usize {
+        match self {
+            Self::Table(table) => table.allocation_size(),
+            Self::Fan { .. } => size_of::<[Self; FAN]>(),
+        }
+    }
+
+    #[cold]
+    fn rebuild_as(&mut self, empty: Self, used: u32, bytes: &mut usize) {
+        *bytes += empty.own_bytes();
+        let mut old = vec![mem::replace(self, empty)];
+        while let Some(shard) = old.pop() {
+            *bytes -= shard.own_bytes();
+            match shard {
+                Self::Fan { shards, .. } => old.extend(*shards),
+                Self::Table(table) => {
+                    Work::Entries.count(table.len());
+                    table.into_iter().for_each(|entry| self.insert(entry, used, bytes));
+                }
+            }
+        }
+    }
+}
+
+/// Takes the top bits off `bits`, to choose among a fan's shards.
+#[inline]
+fn take_index(bits: &mut u32) -> usize {
+    let index = *bits >> (u32::BITS - FAN_BITS);
+    *bits <<= FAN_BITS;
+    index as usize
+}
+
+/// A table takes its bucket from the low bits of a hash and its tag from the top seven. The top
+/// bits of ours are the same all through a shard, so they will not do for the tag.
+#[inline]
+fn widen(hash: u32) -> u64 {
+    u64::from(spread(hash)) << 32 | u64::from(hash)
+}

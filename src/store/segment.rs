@@ -1,0 +1,118 @@
+//! Cells, blocks and segments, as a reader sees them.
+//!
+//! # Why `Relaxed` is enough
+//!
+//! Every access to a cell is `Relaxed`, a plain move. Two rules order them:
+//!
+//! 1. The writer fills a block before the swap that publishes it. A reader gets to the block only
+//!    from a table that it loaded, and that load acquires what the swap released.
+//! 2. The writer fills the block again only when it is the last owner of every table that showed
+//!    it. A reader's last access comes before it lets go of its table, which releases, and the
+//!    writer acquires that when it finds itself the last owner.
+//!
+//! So each read of a cell comes after the write that it should see and before the next one. This
+//! covers only the cells that were written for a block, so readers keep to those: each format says
+//! how long it is. Tests fill all other cells with [`POISON`], and reading one fails. Prefetching
+//! may go further, since it reads nothing.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Epoch;
+use super::pages::Pages;
+use crate::sync::AtomicU64;
+
+pub(crate) const CELL_BYTES: usize = 8;
+
+/// A block's first cell is the store's own, and holds the epoch of its birth.
+pub(crate) const HEADER_CELLS: usize = 1;
+
+/// Blocks start at multiples of this many cells, which lets 29 bits address 16 GiB.
+pub(super) const ALIGNMENT: usize = 4;
+const OFFSET_BITS: u32 = 11;
+
+/// The cells in a segment at most, 64 KiB, unless it is a single block. Zeroing sixteen fresh
+/// pages is the longest step that a commit ever takes.
+pub(super) const SEGMENT_CELLS: usize = ALIGNMENT << OFFSET_BITS;
+/// The last number is left out, so that an address of all ones can mean "nothing".
+pub(super) const MAX_SEGMENTS: usize = (1 << (Address::BITS - OFFSET_BITS)) - 1;
+
+/// In tests, the contents of a cell that nobody may read.
+pub(super) const POISON: u64 = 0xdead_f00d_dead_f00d;
+
+pub(crate) struct Cell(AtomicU64);
+
+impl Cell {
+    pub(super) fn unused() -> Self {
+        Self(AtomicU64::new(if cfg!(test) { POISON } else { 0 }))
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> u64 {
+        let value = self.0.load(Relaxed);
+        assert!(!cfg!(test) || value != POISON, "a cell was read outside any live block");
+        value
+    }
+
+    /// Only for the cells of a private block.
+    #[inline(always)]
+    pub fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
+    }
+}
+
+/// Where a block is: its segment's number, and its place in that segment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Address(pub u32);
+
+impl Address {
+    pub const BITS: u32 = 29;
+
+    #[inline]
+    pub(super) fn new(segment: usize, offset: usize) -> Self {
+        Self((segment << OFFSET_BITS | offset / ALIGNMENT) as u32)
+    }
+
+    #[inline(always)]
+    pub(super) fn segment(self) -> usize {
+        (self.0 >> OFFSET_BITS) as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn offset(self) -> usize {
+        (self.0 as usize & ((1 << OFFSET_BITS) - 1)) * ALIGNMENT
+    }
+}
+
+/// The segments of one version. It keeps them allocated; only holding its table keeps the writer
+/// from reusing the blocks in them.
+#[derive(Clone, Default)]
+pub(crate) struct Blocks(pub(super) Pages<Cell, 1024>);
+
+impl Blocks {
+    /// The cells from the start of `block` to the end of its segment.
+    #[inline(always)]
+    pub fn get(&self, block: Address) -> &[Cell] {
+        &self.0.get(block.segment())[block.offset()..]
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.0.is_same(&other.0)
+    }
+}
+
+/// Fills `to` from the start of `from`. The compiler does not unroll a loop over atomics by itself.
+#[inline]
+pub(crate) fn copy_cells(from: &[Cell], to: &[Cell]) {
+    let ((to_fours, to_rest), (from_fours, from_rest)) =
+        (to.as_chunks::<4>(), from[..to.len()].as_chunks::<4>());
+    for (to, from) in to_fours.iter().zip(from_fours) {
+        (0..4).for_each(|index| to[index].set(from[index].get()));
+    }
+    to_rest.iter().zip(from_rest).for_each(|(to, from)| to.set(from.get()));
+}
+
+/// The epoch in which `block` was written.
+#[inline(always)]
+pub(crate) fn born(block: &[Cell]) -> Epoch {
+    block[0].get()
+}

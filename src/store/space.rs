@@ -1,0 +1,237 @@
+//! The writer's books: which blocks of which segments are live, dead and free.
+
+use prefetch_index::prefetch_index;
+use smallvec::{SmallVec, smallvec};
+
+use super::segment::{ALIGNMENT, MAX_SEGMENTS, POISON};
+use super::{Address, Blocks, Epoch, Ids};
+
+/// Block sizes in each doubling, so that rounding up wastes a sixteenth on average. The smallest
+/// sizes are every multiple of the alignment.
+const SIZES_PER_DOUBLING: usize = 8;
+
+/// What the writer knows of a segment. A block's *unit* is its offset over [`ALIGNMENT`].
+pub(super) struct Segment {
+    pub born: Epoch,
+    class: usize,
+    pub block_cells: usize,
+    pub blocks: usize,
+    /// A bit for each unit at which a live block starts.
+    live_bits: SmallVec<[u64; 1]>,
+    pub live: usize,
+    dead: usize,
+    /// The units of the free blocks.
+    free: Vec<u16>,
+    pub state: State,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum State {
+    /// It has a free block, and is at this index among its class's open segments.
+    Open(u32),
+    Full,
+    Draining,
+    /// Only older tables have it. Its number stays taken until its dead blocks are released, so an
+    /// address means the same block in all tables that are held.
+    Dropped,
+}
+
+/// The segments whose blocks have one size.
+#[derive(Default)]
+pub(super) struct Class {
+    pub live: usize,
+    pub open: Vec<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct Space {
+    /// By number. Boxed, so that at the limit of the addresses this is 2 MiB.
+    pub segments: Vec<Option<Box<Segment>>>,
+    pub numbers: Ids,
+    /// In order of size.
+    pub classes: Vec<Class>,
+    /// Cells in the writer's segments: all, the live, the dead, and those that died in this epoch.
+    pub cells: usize,
+    pub live_cells: usize,
+    pub dead_cells: usize,
+    pub dying_cells: usize,
+    pub live_blocks: usize,
+}
+
+/// The size of the blocks of a class.
+pub(super) fn block_cells(class: usize) -> usize {
+    let doublings = (class / SIZES_PER_DOUBLING).saturating_sub(1);
+    ((class - doublings * SIZES_PER_DOUBLING + 1) * ALIGNMENT) << doublings
+}
+
+impl Space {
+    /// The smallest class whose blocks have `cells` cells.
+    #[inline]
+    pub fn class_for(&mut self, cells: usize) -> usize {
+        let last_unit = (cells - 1) / ALIGNMENT;
+        let doublings = (last_unit / SIZES_PER_DOUBLING).max(1).ilog2() as usize;
+        let class = doublings * SIZES_PER_DOUBLING + (last_unit >> doublings);
+        if class >= self.classes.len() {
+            self.classes.reserve_exact(class + 1 - self.classes.len());
+            self.classes.resize_with(class + 1, Class::default);
+        }
+        class
+    }
+
+    #[inline]
+    pub fn segment(&mut self, number: usize) -> &mut Segment {
+        segment_of(&mut self.segments, number)
+    }
+
+    pub fn add(&mut self, class: usize, blocks: usize, born: Epoch) -> usize {
+        let (number, open) = (self.numbers.take(), &mut self.classes[class].open);
+        assert!((number as usize) < MAX_SEGMENTS, "a batch is admitted only if there is room");
+        let block_cells = block_cells(class);
+        let unit = |block: usize| block * block_cells / ALIGNMENT;
+        let segment = Segment {
+            born,
+            class,
+            block_cells,
+            blocks,
+            live_bits: smallvec![0; unit(blocks - 1) / 64 + 1],
+            live: 0,
+            dead: 0,
+            free: (0..blocks).rev().map(|block| unit(block) as u16).collect(),
+            state: State::Open(open.len() as u32),
+        };
+        open.push(number);
+        self.cells += blocks * block_cells;
+        if number as usize == self.segments.len() {
+            self.segments.push(None);
+        }
+        self.segments[number as usize] = Some(Box::new(segment));
+        number as usize
+    }
+
+    #[inline]
+    pub fn take_free(&mut self, class: usize) -> Address {
+        let class = &mut self.classes[class];
+        let number = *class.open.last().expect("a segment was added") as usize;
+        let segment = segment_of(&mut self.segments, number);
+        let unit = usize::from(segment.free.pop().expect("an open segment has a free block"));
+        if segment.free.is_empty() {
+            class.open.pop();
+            segment.state = State::Full;
+        }
+        segment.live_bits[unit / 64] |= 1 << (unit % 64);
+        segment.live += 1;
+        class.live += 1;
+        self.live_blocks += 1;
+        self.live_cells += segment.block_cells;
+        Address::new(number, unit * ALIGNMENT)
+    }
+
+    /// Starts loading what [`Self::mark_dead`] and [`Self::mark_free`] will change.
+    #[inline]
+    pub fn prefetch(&self, block: Address) {
+        if let Some(segment) = &self.segments[block.segment()] {
+            prefetch_index(&segment.live_bits, block.offset() / ALIGNMENT / 64);
+            prefetch_index(&segment.free, segment.free.len());
+        }
+    }
+
+    /// Gives the block's size.
+    #[inline]
+    pub fn mark_dead(&mut self, block: Address) -> usize {
+        let segment = segment_of(&mut self.segments, block.segment());
+        let (cells, unit) = (segment.block_cells, block.offset() / ALIGNMENT);
+        let (bits, bit) = (&mut segment.live_bits[unit / 64], 1 << (unit % 64));
+        assert!(*bits & bit != 0, "a block dies once");
+        *bits ^= bit;
+        (segment.live, segment.dead) = (segment.live - 1, segment.dead + 1);
+        self.classes[segment.class].live -= 1;
+        self.live_blocks -= 1;
+        (self.live_cells, self.dead_cells) = (self.live_cells - cells, self.dead_cells + cells);
+        cells
+    }
+
+    #[inline]
+    pub fn mark_free(&mut self, block: Address, blocks: &Blocks) {
+        let number = block.segment();
+        let segment = segment_of(&mut self.segments, number);
+        segment.dead -= 1;
+        if segment.state == State::Dropped {
+            return self.forget_if_unused(number);
+        }
+        segment.free.push((block.offset() / ALIGNMENT) as u16);
+        self.dead_cells -= segment.block_cells;
+        if segment.state == State::Full {
+            let open = &mut self.classes[segment.class].open;
+            segment.state = State::Open(open.len() as u32);
+            open.push(number as u32);
+        }
+        if cfg!(test) {
+            blocks.get(block)[..segment.block_cells].iter().for_each(|cell| cell.set(POISON));
+        }
+    }
+
+    /// Stops allocating from a segment.
+    pub fn close(&mut self, number: usize, closed: State) {
+        let segment = segment_of(&mut self.segments, number);
+        if let State::Open(index) = std::mem::replace(&mut segment.state, closed) {
+            let open = &mut self.classes[segment.class].open;
+            open.swap_remove(index as usize);
+            if let Some(&moved) = open.get(index as usize) {
+                self.segment(moved as usize).state = State::Open(index);
+            }
+        }
+    }
+
+    pub fn drop_segment(&mut self, number: usize) {
+        self.close(number, State::Dropped);
+        let &mut Segment { block_cells, blocks, dead, .. } = self.segment(number);
+        self.cells -= blocks * block_cells;
+        self.dead_cells -= dead * block_cells;
+        self.dying_cells -= self.dying_cells.min(dead * block_cells);
+        self.forget_if_unused(number);
+    }
+
+    #[cold]
+    fn forget_if_unused(&mut self, number: usize) {
+        if self.segment(number).dead > 0 {
+            return;
+        }
+        self.segments[number] = None;
+        self.numbers.give_back(number as u32);
+        while self.segments.pop_if(|last| last.is_none()).is_some() {}
+        if self.segments.capacity() > 4 * self.segments.len() {
+            self.segments.shrink_to(2 * self.segments.len());
+        }
+        if self.segments.is_empty() {
+            self.classes = Vec::new();
+        }
+    }
+}
+
+#[inline]
+fn segment_of(segments: &mut [Option<Box<Segment>>], number: usize) -> &mut Segment {
+    segments[number].as_mut().expect("a segment's number outlives its blocks")
+}
+
+impl Segment {
+    /// Where each live block starts.
+    pub fn live_offsets(&self) -> impl Iterator<Item = usize> {
+        self.live_bits.iter().enumerate().flat_map(|(word, &bits)| {
+            let remaining =
+                std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)));
+            let units = remaining.take_while(|&bits| bits != 0).map(u64::trailing_zeros);
+            units.map(move |unit| (64 * word + unit as usize) * ALIGNMENT)
+        })
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn each_size_gets_the_smallest_class_that_holds_it() {
+    let mut space = Space::default();
+    for cells in 1..100_000 {
+        let class = space.class_for(cells);
+        assert!(block_cells(class) >= cells && (class == 0 || block_cells(class - 1) < cells));
+        assert!(block_cells(class) < cells + ALIGNMENT.max(cells / SIZES_PER_DOUBLING + 1));
+    }
+}

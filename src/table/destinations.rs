@@ -1,0 +1,189 @@
+//! The writer's index of destinations: the id of each, and the rows that it is in.
+
+use std::collections::BTreeSet;
+
+use crate::store::{DeadLists, Hashed, Map, ObjectWriter};
+use crate::trie::Entry;
+
+/// A destination that has an id.
+#[derive(Clone, Copy)]
+pub(super) struct Known {
+    pub hash: u32,
+    pub id: u32,
+}
+
+impl Known {
+    #[inline]
+    pub fn key(self) -> u64 {
+        Entry::key_of(self.hash, self.id)
+    }
+}
+
+struct Record {
+    known: Known,
+    rows: RowIds,
+}
+
+impl Hashed for Record {
+    fn hash(&self) -> u32 {
+        self.known.hash
+    }
+}
+
+/// As many as make a record half a cache line.
+const FEW: usize = 5;
+
+enum RowIds {
+    Few {
+        len: u8,
+        ids: [u32; FEW],
+    },
+    #[expect(clippy::box_collection, reason = "unboxed, it would make every record larger")]
+    Many(Box<BTreeSet<u32>>),
+}
+
+impl RowIds {
+    #[inline]
+    fn len(&self) -> usize {
+        match self {
+            Self::Few { len, .. } => usize::from(*len),
+            Self::Many(ids) => ids.len(),
+        }
+    }
+
+    fn iter(&self) -> impl Iterator<Item = u32> {
+        let (few, many) = match self {
+            Self::Few { len, ids } => (&ids[..usize::from(*len)], None),
+            Self::Many(ids) => (&[][..], Some(ids.iter())),
+        };
+        few.iter().chain(many.into_iter().flatten()).copied()
+    }
+
+    #[inline]
+    fn add(&mut self, row: u32) {
+        match self {
+            Self::Few { len, ids } if usize::from(*len) < FEW => {
+                ids[usize::from(*len)] = row;
+                *len += 1;
+            }
+            Self::Few { .. } => *self = Self::Many(Box::new(self.iter().chain([row]).collect())),
+            Self::Many(ids) => _ = ids.insert(row),
+        }
+    }
+
+    #[inline]
+    fn remove(&mut self, row: u32) {
+        match self {
+            Self::Few { len, ids } => {
+                let index = ids.iter().position(|&id| id == row).expect("a binding is indexed");
+                *len -= 1;
+                ids[index] = ids[usize::from(*len)];
+            }
+            Self::Many(ids) => {
+                ids.remove(&row);
+                if ids.len() < FEW {
+                    let mut few = Self::Few { len: 0, ids: [0; FEW] };
+                    ids.iter().for_each(|&id| few.add(id));
+                    *self = few;
+                }
+            }
+        }
+    }
+
+    /// About what the set has allocated: a box, and nodes of 56 bytes for about seven ids each.
+    #[inline]
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Few { .. } => 0,
+            Self::Many(ids) => size_of::<BTreeSet<u32>>() + 8 * ids.len().max(7),
+        }
+    }
+}
+
+pub(super) struct Destinations<D> {
+    pub objects: ObjectWriter<D>,
+    index: Map<Record>,
+    set_bytes: usize,
+}
+
+impl<D: Clone + Eq> Destinations<D> {
+    pub fn new() -> Self {
+        Self { objects: ObjectWriter::default(), index: Map::default(), set_bytes: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.index.len()
+    }
+
+    /// Runs the caller's `Eq`.
+    #[inline]
+    pub fn find(&self, hash: u32, destination: &D) -> Option<Known> {
+        let objects = self.objects.objects();
+        let record = self.index.find(hash, |record| objects.get(record.known.id) == destination);
+        record.map(|record| record.known)
+    }
+
+    /// Gives an id to a destination that is about to get its first binding.
+    #[inline]
+    pub fn add(&mut self, hash: u32, destination: D, dead: &mut DeadLists) -> Known {
+        let known = Known { hash, id: self.objects.insert(destination, dead) };
+        self.index.insert(Record { known, rows: RowIds::Few { len: 0, ids: [0; FEW] } });
+        known
+    }
+
+    #[inline]
+    pub fn add_row(&mut self, known: Known, row: u32) {
+        self.change_rows(known, |rows| rows.add(row));
+    }
+
+    /// Says whether the destination has other bindings. If not, its id is given up, and an equal
+    /// destination that is bound later is a new one.
+    #[inline]
+    pub fn remove_row(&mut self, known: Known, row: u32, dead: &mut DeadLists) -> bool {
+        let has_others = self.change_rows(known, |rows| rows.remove(row)) > 0;
+        if !has_others {
+            self.index.remove(known.hash, |record| record.known.id == known.id);
+            self.objects.remove(known.id, dead);
+        }
+        has_others
+    }
+
+    pub fn rows(&self, known: Known) -> impl Iterator<Item = u32> {
+        self.record(known).rows.iter()
+    }
+
+    pub fn row_count(&self, known: Known) -> usize {
+        self.record(known).rows.len()
+    }
+
+    /// At least the bindings of a destination with this hash. It runs none of the caller's code.
+    pub fn rows_at_most(&self, hash: u32) -> usize {
+        let mut rows = 0;
+        self.index.find(hash, |record| {
+            rows += record.rows.len();
+            false
+        });
+        rows
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.objects.bytes() + self.index.bytes() + self.set_bytes
+    }
+
+    fn record(&self, known: Known) -> &Record {
+        let record = self.index.find(known.hash, |record| record.known.id == known.id);
+        record.expect("a destination with an id is indexed")
+    }
+
+    /// Gives how many rows it leaves.
+    #[inline]
+    fn change_rows(&mut self, known: Known, change: impl FnOnce(&mut RowIds)) -> usize {
+        let record = self.index.find_mut(known.hash, |record| record.known.id == known.id);
+        let rows = &mut record.expect("a destination with an id is indexed").rows;
+        self.set_bytes -= rows.bytes();
+        change(rows);
+        self.set_bytes += rows.bytes();
+        rows.len()
+    }
+}

@@ -1,0 +1,81 @@
+use crate::syntax::SyntaxError;
+
+/// Why a key or a change was refused. A refused batch changes nothing.
+///
+/// ```
+/// use topicswap::{Error, Router, SyntaxError};
+///
+/// let router: Router<u32> = Router::new();
+/// let error = router.route("a".repeat(300)).unwrap_err();
+/// assert_eq!(error.to_string(), "invalid key: 300 bytes is over the limit of 255 bytes");
+/// assert!(matches!(error, Error::Key { cause: SyntaxError::TooLong { .. }, .. }));
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A pattern is not valid.
+    #[error("invalid pattern {excerpt:?} in operation {operation}: {cause}")]
+    #[non_exhaustive]
+    Pattern {
+        /// Its place in the batch, from 0; 0 outside a batch.
+        operation: usize,
+        /// The pattern, cut short if it is long.
+        excerpt: Box<str>,
+        /// What is wrong with it.
+        cause: SyntaxError,
+    },
+    /// A key is not valid.
+    #[error("invalid key: {cause}")]
+    #[non_exhaustive]
+    Key {
+        /// What is wrong with it.
+        cause: SyntaxError,
+    },
+    /// The change would pass [`Config::with_max_bindings`](crate::Config::with_max_bindings).
+    #[error("the change would leave {bindings} bindings, over the limit of {limit}")]
+    #[non_exhaustive]
+    TooManyBindings {
+        /// How many there would be.
+        bindings: usize,
+        /// The most that is allowed.
+        limit: usize,
+    },
+    /// The trie might outgrow its 32-bit links. The check allows for twice what the batch adds, and
+    /// for copying all that it touches, so a batch near the limit may still fit in parts.
+    #[error("the change could grow the table past its limit of 14 GiB; try it in smaller batches")]
+    #[non_exhaustive]
+    TableFull,
+    /// A group's name is empty, or longer than a pattern may be.
+    #[error("invalid group name in operation {operation}: {cause}")]
+    #[non_exhaustive]
+    Group {
+        /// Its place in the batch, from 0.
+        operation: usize,
+        /// What is wrong with it.
+        cause: SyntaxError,
+    },
+    /// [`Snapshot::since`](crate::Snapshot::since) was given a snapshot of another router.
+    #[error("the two snapshots are of different routers")]
+    #[non_exhaustive]
+    DifferentRouters,
+}
+
+impl Error {
+    /// The error as it would be if `earlier` operations had come before its batch.
+    pub(crate) fn after(mut self, earlier: usize) -> Self {
+        if let Self::Pattern { operation, .. } | Self::Group { operation, .. } = &mut self {
+            *operation += earlier;
+        }
+        self
+    }
+
+    #[cold]
+    pub(crate) fn pattern(operation: usize, pattern: &[u8], cause: SyntaxError) -> Self {
+        const SHOWN: usize = 64;
+        let mut excerpt = String::from_utf8_lossy(&pattern[..pattern.len().min(SHOWN)]);
+        if pattern.len() > SHOWN {
+            excerpt += "…";
+        }
+        Self::Pattern { operation, excerpt: excerpt.into(), cause }
+    }
+}

@@ -1,0 +1,75 @@
+//! The names of groups. Each is kept once, so rows of the same name have the same id.
+
+use std::hash::BuildHasher;
+
+use foldhash::quality::RandomState;
+
+use crate::store::{DeadLists, Hashed, Map, ObjectWriter};
+
+struct Name {
+    hash: u32,
+    id: u32,
+    /// Members, over all patterns.
+    members: usize,
+}
+
+impl Hashed for Name {
+    fn hash(&self) -> u32 {
+        self.hash
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Groups {
+    pub names: ObjectWriter<Box<str>>,
+    index: Map<Name>,
+    hasher: RandomState,
+    text_bytes: usize,
+}
+
+impl Groups {
+    pub fn name(&self, id: u32) -> &[u8] {
+        self.names.objects().get(id).as_bytes()
+    }
+
+    pub fn find(&self, name: &[u8]) -> Option<u32> {
+        self.index.find(self.hash(name), |known| self.name(known.id) == name).map(|known| known.id)
+    }
+
+    /// The id of `name`, which came from a `str`. If it is new, a member must be added next.
+    pub fn find_or_add(&mut self, name: &[u8], dead: &mut DeadLists) -> u32 {
+        self.find(name).unwrap_or_else(|| {
+            let id = self.names.insert(String::from_utf8_lossy(name).into(), dead);
+            self.index.insert(Name { hash: self.hash(name), id, members: 0 });
+            self.text_bytes += name.len();
+            id
+        })
+    }
+
+    pub fn add_member(&mut self, id: u32) {
+        self.known(id).members += 1;
+    }
+
+    pub fn remove_member(&mut self, id: u32, dead: &mut DeadLists) {
+        let known = self.known(id);
+        known.members -= 1;
+        if let Name { hash, members: 0, .. } = *known {
+            self.text_bytes -= self.name(id).len();
+            self.index.remove(hash, |known| known.id == id);
+            self.names.remove(id, dead);
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.names.bytes() + self.index.bytes() + self.text_bytes
+    }
+
+    fn known(&mut self, id: u32) -> &mut Name {
+        let hash = self.hash(self.name(id));
+        self.index.find_mut(hash, |known| known.id == id).expect("a name outlives its members")
+    }
+
+    fn hash(&self, name: &[u8]) -> u32 {
+        self.hasher.hash_one(name) as u32
+    }
+}

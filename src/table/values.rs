@@ -1,0 +1,54 @@
+//! The values of bindings, and what an entry holds of one: its id, and the version that bound it.
+//!
+//! Ids are used again, and values cannot be compared. The version is what lets `since` tell a value
+//! that was replaced from one that stayed.
+
+use std::mem;
+
+use crate::store::{DeadLists, ObjectWriter};
+
+/// Whether one value of this type is as good as another. Then entries have no room for one, and
+/// they all share the first.
+pub(super) const fn is_unit<V>() -> bool {
+    size_of::<V>() == 0 && !mem::needs_drop::<V>()
+}
+
+#[inline]
+pub(super) fn id_of(stored: u64) -> u32 {
+    stored as u32
+}
+
+/// An entry has 32 bits of the version, so across more versions than that it cannot be sure.
+pub(super) fn is_same<V>(stored: u64, other: u64, versions_apart: u64) -> bool {
+    is_unit::<V>() || stored == other && versions_apart <= u64::from(u32::MAX)
+}
+
+pub(super) struct Values<V> {
+    pub objects: ObjectWriter<V>,
+    has_unit: bool,
+}
+
+impl<V: Clone> Values<V> {
+    pub fn new() -> Self {
+        Self { objects: ObjectWriter::default(), has_unit: false }
+    }
+
+    /// Gives what the entry is to hold.
+    #[inline]
+    pub fn add(&mut self, value: V, version: u64, dead: &mut DeadLists) -> u64 {
+        if !is_unit::<V>() {
+            return version << 32 | u64::from(self.objects.insert(value, dead));
+        }
+        if !mem::replace(&mut self.has_unit, true) {
+            self.objects.insert(value, dead);
+        }
+        0
+    }
+
+    #[inline]
+    pub fn remove(&mut self, stored: u64, dead: &mut DeadLists) {
+        if !is_unit::<V>() {
+            self.objects.remove(id_of(stored), dead);
+        }
+    }
+}

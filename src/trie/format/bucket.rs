@@ -1,0 +1,256 @@
+//! A bucket: a few rows, in no order, with what a walk needs to skip most of them unread.
+//!
+//! ```text
+//! header │ tag │ a signature for each row │ where each row starts, four to a cell │ the rows
+//! ```
+//!
+//! The tag has the number of rows, the cells that they take, and whether any is floating.
+
+use std::ops::Range;
+
+use prefetch_index::prefetch_index;
+use smallvec::SmallVec;
+
+use super::inner::BUCKET;
+use super::{BODY, Link, PREFETCH_CELLS, Path, Row, RowAt, Shape, Signature, Tag, View};
+use crate::store::{Address, Blocks, Cell, HEADER_CELLS, Store, copy_cells};
+
+const HAS_FLOATING: u8 = 1;
+
+#[derive(Clone, Copy)]
+pub(in crate::trie) struct Bucket<'a> {
+    address: Address,
+    tag: Tag,
+    block: &'a [Cell],
+}
+
+/// A row's bucket, and its index there.
+#[derive(Clone, Copy)]
+pub(in crate::trie) struct RowPlace {
+    pub bucket: Link,
+    pub index: usize,
+}
+
+impl<'a> Bucket<'a> {
+    #[inline(always)]
+    pub fn read(blocks: &'a Blocks, link: Link) -> Self {
+        let block = blocks.get(link.address());
+        Self { address: link.address(), tag: Tag::of(block), block }
+    }
+
+    /// The number of rows. Never 0.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.tag.count
+    }
+
+    /// The cells that the rows take.
+    #[inline]
+    pub fn row_cells(self) -> usize {
+        self.tag.extra as usize
+    }
+
+    /// Whether a row has something after a `#`.
+    #[inline(always)]
+    pub fn has_floating(self) -> bool {
+        self.tag.flags & HAS_FLOATING != 0
+    }
+
+    #[inline(always)]
+    pub fn signatures(self) -> &'a [Cell] {
+        &self.block[BODY..BODY + self.len()]
+    }
+
+    #[inline(always)]
+    pub fn signature(self, index: usize) -> Signature {
+        Signature(self.signatures()[index].get())
+    }
+
+    #[inline(always)]
+    pub fn row(self, index: usize) -> Row<'a> {
+        self.row_and_place(index).0
+    }
+
+    #[inline(always)]
+    pub fn row_and_place(self, index: usize) -> (Row<'a>, RowAt) {
+        let offset = rows_start(self.len()) + self.start_of(index);
+        (Row::read(&self.block[offset..]), RowAt { bucket: self.address, offset: offset as u32 })
+    }
+
+    pub fn rows(self) -> impl Iterator<Item = Row<'a>> {
+        (0..self.len()).map(move |index| self.row(index))
+    }
+
+    /// The first row from `start` on that asks for no more than is `offered`.
+    #[inline(always)]
+    pub fn next_within(self, offered: Signature, start: usize) -> Option<usize> {
+        let is_within = |cell: &Cell| Signature(cell.get()).is_within(offered);
+        // Four to a turn, since the compiler does not unroll a loop over atomics by itself.
+        let (mut rest, end) = (&self.signatures()[start..], self.len());
+        while let Some((four, later)) = rest.split_first_chunk::<4>() {
+            if let Some(index) = four.iter().position(is_within) {
+                return Some(end - rest.len() + index);
+            }
+            rest = later;
+        }
+        rest.iter().position(is_within).map(|index| end - rest.len() + index)
+    }
+
+    /// The index of the row of `path`.
+    #[inline]
+    pub fn find(self, path: &Path) -> Option<usize> {
+        let mut signatures = self.signatures().iter().enumerate();
+        let found = signatures.find(|(index, signature)| {
+            signature.get() == path.signature.0 && self.row(*index).is_at(path)
+        });
+        found.map(|(index, _)| index)
+    }
+
+    /// Where row `index` starts, counted from the first.
+    #[inline(always)]
+    fn start_of(self, index: usize) -> usize {
+        let starts = self.block[BODY + self.len() + index / 4].get();
+        usize::from((starts >> (index % 4 * 16)) as u16)
+    }
+}
+
+#[inline(always)]
+fn rows_start(rows: usize) -> usize {
+    BODY + rows + rows.div_ceil(4)
+}
+
+impl<'a> View<'a> {
+    #[inline]
+    pub fn row(&self, at: RowAt) -> Row<'a> {
+        Row::read(&self.blocks.get(at.bucket)[at.offset as usize..])
+    }
+
+    /// The row of exactly this pattern and group.
+    #[inline]
+    pub fn find(&self, path: &Path) -> Option<Row<'a>> {
+        let bucket = Bucket::read(self.blocks, self.bucket_for(&path.steps)?);
+        bucket.find(path).map(|index| bucket.row(index))
+    }
+
+    /// Starts loading about as much as a bucket of this trie has.
+    #[inline(always)]
+    pub(in crate::trie) fn prefetch_bucket(&self, bucket: Link) {
+        if self.prefetches > 0 {
+            let block = self.blocks.get(bucket.address());
+            for start in (0..self.prefetches as usize).map(|part| part * PREFETCH_CELLS) {
+                (0..PREFETCH_CELLS / 8).for_each(|line| prefetch_index(block, start + 8 * line));
+            }
+        }
+    }
+}
+
+/// A list of the rows for a new bucket. They are copied once, straight to their new block.
+#[derive(Default)]
+pub(in crate::trie) struct BucketBuilder<'a> {
+    parts: SmallVec<[Part<'a>; 4]>,
+    rows: usize,
+    cells: usize,
+    has_floating: bool,
+}
+
+enum Part<'a> {
+    /// These rows of a bucket, and where their cells are among its rows.
+    Old(Link, Range<usize>, Range<usize>),
+    New(Signature, &'a [u64]),
+}
+
+impl<'a> BucketBuilder<'a> {
+    /// Adds some rows of `link`, which must stay as it is until [`Self::write`].
+    #[inline]
+    pub fn keep(&mut self, blocks: &Blocks, link: Link, rows: Range<usize>) {
+        if rows.is_empty() {
+            return;
+        }
+        let bucket = Bucket::read(blocks, link);
+        let end =
+            if rows.end == bucket.len() { bucket.row_cells() } else { bucket.start_of(rows.end) };
+        let cells = bucket.start_of(rows.start)..end;
+        self.has_floating |= bucket.has_floating()
+            && rows.clone().any(|index| bucket.row(index).shape() == Shape::Floating);
+        (self.rows, self.cells) = (self.rows + rows.len(), self.cells + cells.len());
+        self.parts.push(Part::Old(link, rows, cells));
+    }
+
+    #[inline]
+    pub fn add(&mut self, path: &Path, row: &'a [u64]) {
+        self.has_floating |= path.shape == Shape::Floating;
+        (self.rows, self.cells) = (self.rows + 1, self.cells + row.len());
+        self.parts.push(Part::New(path.signature, row));
+    }
+
+    /// The new bucket, or no link if it would have no rows.
+    pub fn write(&self, store: &mut Store) -> Link {
+        if self.rows == 0 {
+            return Link::NONE;
+        }
+        let address = store.allocate(rows_start(self.rows) + self.cells);
+        let (blocks, flags) = (store.blocks(), if self.has_floating { HAS_FLOATING } else { 0 });
+        let block = blocks.get(address);
+        let tag = Tag { kind: BUCKET, flags, count: self.rows, extra: self.cells as u32 };
+        block[HEADER_CELLS].set(tag.bits());
+
+        let (signatures, rest) = block[BODY..].split_at(self.rows);
+        let (starts, body) = rest.split_at(self.rows.div_ceil(4));
+        let mut starts = StartsWriter { cells: starts, count: 0, pending: 0 };
+        let mut at = 0;
+        for part in &self.parts {
+            match part {
+                Part::New(signature, cells) => {
+                    signatures[starts.count].set(signature.0);
+                    starts.push(at);
+                    body[at..].iter().zip(*cells).for_each(|(to, &from)| to.set(from));
+                    at += cells.len();
+                }
+                Part::Old(link, rows, cells) => {
+                    let old = Bucket::read(blocks, *link);
+                    copy_cells(
+                        &old.signatures()[rows.start..],
+                        &signatures[starts.count..][..rows.len()],
+                    );
+                    starts.push_moved(old, rows.clone(), at.wrapping_sub(cells.start));
+                    copy_cells(
+                        &old.block[rows_start(old.len()) + cells.start..],
+                        &body[at..][..cells.len()],
+                    );
+                    at += cells.len();
+                }
+            }
+        }
+        Link::with_code(address, BUCKET)
+    }
+}
+
+/// Packs the starts of rows, four to a cell.
+struct StartsWriter<'a> {
+    cells: &'a [Cell],
+    count: usize,
+    /// The cell that is being filled.
+    pending: u64,
+}
+
+impl StartsWriter<'_> {
+    #[inline(always)]
+    fn push(&mut self, start: usize) {
+        // Only rows whose hashes all collide share a bucket that is not small.
+        let start = u16::try_from(start).expect("a bucket is split long before this");
+        let earlier = if self.count.is_multiple_of(4) { 0 } else { self.pending };
+        self.pending = earlier | u64::from(start) << (self.count % 4 * 16);
+        self.cells[self.count / 4].set(self.pending);
+        self.count += 1;
+    }
+
+    /// Pushes the starts of some rows of `old`, which have all moved by `distance`.
+    #[inline(always)]
+    fn push_moved(&mut self, old: Bucket<'_>, mut rows: Range<usize>, distance: usize) {
+        if (self.count, rows.start) == (0, 0) {
+            (self.count, rows.start) = (rows.end / 4 * 4, rows.end / 4 * 4);
+            copy_cells(&old.block[BODY + old.len()..], &self.cells[..self.count / 4]);
+        }
+        rows.for_each(|row| self.push(old.start_of(row).wrapping_add(distance)));
+    }
+}

@@ -1,0 +1,231 @@
+//! Links, and the two kinds of block that hold them.
+//!
+//! ```text
+//! node     header │ tag, with its own step │ words, * │ #, end
+//! branch   header │ tag │ 2 to 64 slots, two to a cell
+//! ```
+//!
+//! A node stands for one step, and has a link for each [`Edge`] that can come next. A branch picks
+//! a slot by the top bits of a step's hash. As in extendible hashing, a child may fill an aligned
+//! *run* of slots, so a branch widens without splitting every bucket under it. Only a branch of the
+//! greatest width has branches as children.
+
+use std::ops::Range;
+
+use prefetch_index::prefetch_index;
+
+use super::{BODY, Edge, Step, Tag, View};
+use crate::store::{Address, Blocks, Cell, Store};
+
+/// The most bits of a hash that one branch takes. Five levels use up a step's thirty.
+pub(in crate::trie) const MAX_WIDTH: u32 = 6;
+
+/// An address, with what lies there in the low three bits. So a walk need not read a branch's tag,
+/// and can put a bucket aside without touching it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::trie) struct Link(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::trie) enum Kind {
+    None,
+    Bucket,
+    Branch,
+    Node,
+}
+
+/// The codes between these are the widths of branches.
+pub(super) const BUCKET: u8 = 0;
+const NODE: u8 = 7;
+
+impl Link {
+    pub const NONE: Self = Self(u32::MAX);
+
+    #[inline]
+    pub(super) fn with_code(address: Address, code: u8) -> Self {
+        Self(address.0 << 3 | u32::from(code))
+    }
+
+    #[inline(always)]
+    pub fn address(self) -> Address {
+        Address(self.0 >> 3)
+    }
+
+    #[inline(always)]
+    fn code(self) -> u8 {
+        self.0 as u8 & 7
+    }
+
+    #[inline(always)]
+    pub fn kind(self) -> Kind {
+        match self.code() {
+            BUCKET => Kind::Bucket,
+            NODE if self == Self::NONE => Kind::None,
+            NODE => Kind::Node,
+            _ => Kind::Branch,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_bucket(self) -> bool {
+        self.code() == BUCKET
+    }
+
+    #[inline(always)]
+    pub fn is_branch(self) -> bool {
+        (1..NODE).contains(&self.code())
+    }
+
+    /// The bits of a hash that this branch takes.
+    #[inline(always)]
+    pub fn width(self) -> u32 {
+        u32::from(self.code())
+    }
+
+    /// The slot of this branch for a step, of whose hash the branches above have `used` bits.
+    #[inline(always)]
+    pub fn slot_for(self, step: Step, used: u32) -> usize {
+        (step.0 << used >> (u32::BITS - self.width())) as usize
+    }
+
+    /// The slots in this node or branch.
+    #[inline]
+    fn slots(self) -> usize {
+        if self.code() == NODE { Edge::ALL.len() } else { 1 << self.width() }
+    }
+
+    /// Starts loading as much as the widest branch has, for a writer that is going to copy it.
+    #[inline(always)]
+    pub fn prefetch_all(self, blocks: &Blocks) {
+        let block = blocks.get(self.address());
+        (0..5).for_each(|line| prefetch_index(block, 8 * line));
+    }
+
+    /// Starts loading the block's first cache line.
+    #[inline(always)]
+    pub fn prefetch(self, blocks: &Blocks) {
+        prefetch_index(blocks.get(self.address()), 0);
+    }
+}
+
+/// A node or a branch.
+#[derive(Clone, Copy)]
+pub(in crate::trie) struct Inner<'a> {
+    link: Link,
+    block: &'a [Cell],
+}
+
+impl<'a> Inner<'a> {
+    #[inline(always)]
+    pub fn read(blocks: &'a Blocks, link: Link) -> Self {
+        Self { link, block: blocks.get(link.address()) }
+    }
+
+    pub fn write_node(store: &mut Store, step: Step, children: [Link; 4]) -> Link {
+        Self::write(store, NODE, step.0, &children)
+    }
+
+    pub fn write_branch(store: &mut Store, children: &[Link]) -> Link {
+        Self::write(store, children.len().ilog2() as u8, 0, children)
+    }
+
+    fn write(store: &mut Store, kind: u8, extra: u32, children: &[Link]) -> Link {
+        let mut pairs = [0; 1 << (MAX_WIDTH - 1)];
+        for (pair, &[low, high]) in pairs.iter_mut().zip(children.as_chunks().0) {
+            *pair = u64::from(low.0) | u64::from(high.0) << 32;
+        }
+        let tag = Tag { kind, flags: 0, count: 0, extra }.bits();
+        Link::with_code(store.write(&[&[tag], &pairs[..children.len() / 2]]), kind)
+    }
+
+    /// Replaces the block at `link` by a private copy.
+    #[inline]
+    pub fn copy(store: &mut Store, link: Link) -> Link {
+        Link::with_code(store.copy(link.address(), BODY + link.slots() / 2), link.code())
+    }
+
+    /// The step that this node stands for.
+    #[inline(always)]
+    pub fn step(self) -> Step {
+        Step(Tag::of(self.block).extra)
+    }
+
+    /// This node's links, in the order of [`Edge::ALL`].
+    #[inline(always)]
+    pub fn edges(self) -> [Link; 4] {
+        let [high, low] = [self.block[BODY + 1].get(), self.block[BODY].get()];
+        [low, low >> 32, high, high >> 32].map(|bits| Link(bits as u32))
+    }
+
+    #[inline(always)]
+    pub fn child(self, slot: usize) -> Link {
+        Link((self.block[BODY + slot / 2].get() >> (slot % 2 * 32)) as u32)
+    }
+
+    #[inline]
+    pub fn slots(self) -> usize {
+        self.link.slots()
+    }
+
+    /// Each child once.
+    pub fn children(self) -> impl Iterator<Item = Link> {
+        let starts_run = move |&slot: &usize| slot == 0 || self.child(slot - 1) != self.child(slot);
+        let children = (0..self.slots()).filter(starts_run).map(move |slot| self.child(slot));
+        children.filter(|&child| child != Link::NONE)
+    }
+
+    /// The largest aligned run of slots round `slot` that all hold the same. In a node, that slot.
+    #[inline]
+    pub fn run(self, slot: usize) -> Range<usize> {
+        let (child, mut run) = (self.child(slot), slot..slot + 1);
+        while self.link.is_branch() && run.len() < self.slots() {
+            let buddy = run.start ^ run.len();
+            // A child that is there fills its whole run, so one slot speaks for the buddy.
+            let slots = if child == Link::NONE { run.len() } else { 1 };
+            if !(buddy..buddy + slots).all(|slot| self.child(slot) == child) {
+                break;
+            }
+            run = run.start.min(buddy)..run.start.max(buddy) + run.len();
+        }
+        run
+    }
+
+    /// Only for a private block.
+    #[inline]
+    pub fn set(self, slots: Range<usize>, child: Link) {
+        for slot in slots {
+            let (cell, shift) = (&self.block[BODY + slot / 2], slot % 2 * 32);
+            cell.set(cell.get() & !(u64::from(u32::MAX) << shift) | u64::from(child.0) << shift);
+        }
+    }
+}
+
+impl View<'_> {
+    /// Goes down the branches from `link`, if it is one, to where `step` belongs.
+    #[inline(always)]
+    pub(in crate::trie) fn past_branches(&self, mut link: Link, mut step: Step) -> Link {
+        while link.is_branch() {
+            let slot = link.slot_for(step, 0);
+            step.0 <<= link.width();
+            link = Inner::read(self.blocks, link).child(slot);
+        }
+        link
+    }
+
+    /// The bucket where the path of these steps belongs, if there is one.
+    #[inline]
+    pub(in crate::trie) fn bucket_for(&self, steps: &[Step]) -> Option<Link> {
+        let mut link = self.root;
+        for (depth, &step) in steps.iter().enumerate() {
+            link = self.past_branches(link, step);
+            if link.kind() != Kind::Node {
+                break;
+            }
+            let node = Inner::read(self.blocks, link);
+            if node.step() != step {
+                return None;
+            }
+            link = node.child(steps[depth + 1].edge() as usize);
+        }
+        link.is_bucket().then_some(link)
+    }
+}

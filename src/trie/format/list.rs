@@ -1,0 +1,253 @@
+//! A row's list: its entries, in order of key. A long one is a B-tree of *chunks*.
+//!
+//! ```text
+//! run     each entry's key │ each entry's value, if the table has values
+//! chunk   header │ tag: the height, the count, and the id of the row that owns it │ a run
+//! ```
+//!
+//! Above height 0 an entry stands for a child: the key is the child's first, and the value is a
+//! [`Subtree`]. Those carry counts, so that a group's nth member is found in logarithmic time.
+
+use smallvec::SmallVec;
+
+use super::{BODY, CHUNK, Row, Tag, View};
+use crate::store::{Address, Blocks, Cell, Store};
+
+/// One binding, as the trie has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Entry {
+    /// The destination's hash, then its id. Sorting by hash lets a reader, who has no index of
+    /// destinations, find one in a long list.
+    pub key: u64,
+    /// Whatever the table likes. Always 0 in a table without values.
+    pub value: u64,
+}
+
+impl Entry {
+    #[inline(always)]
+    pub fn key_of(hash: u32, destination: u32) -> u64 {
+        u64::from(hash) << 32 | u64::from(destination)
+    }
+
+    #[inline(always)]
+    pub fn destination(self) -> u32 {
+        self.key as u32
+    }
+
+    #[inline]
+    pub fn hash(self) -> u32 {
+        (self.key >> 32) as u32
+    }
+}
+
+/// Entries that lie side by side.
+#[derive(Clone, Copy, Default)]
+pub(in crate::trie) struct Run<'a> {
+    pub keys: &'a [Cell],
+    values: &'a [Cell],
+}
+
+impl<'a> Run<'a> {
+    #[inline(always)]
+    pub(super) fn read(cells: &'a [Cell], count: usize, valued: bool) -> Self {
+        let (keys, rest) = cells.split_at(count);
+        Self { keys, values: &rest[..if valued { count } else { 0 }] }
+    }
+
+    #[inline]
+    pub(super) fn encode(entries: &[Entry], valued: bool, mut put: impl FnMut(u64)) {
+        entries.iter().for_each(|entry| put(entry.key));
+        entries.iter().filter(|_| valued).for_each(|entry| put(entry.value));
+    }
+
+    #[inline(always)]
+    pub fn get(self, index: usize) -> Entry {
+        Entry { key: self.keys[index].get(), value: self.values.get(index).map_or(0, Cell::get) }
+    }
+
+    #[inline]
+    pub fn entries(self) -> impl ExactSizeIterator<Item = Entry> {
+        (0..self.keys.len()).map(move |index| self.get(index))
+    }
+
+    /// How many keys are less than `key`.
+    #[inline]
+    fn rank(self, key: u64) -> usize {
+        self.keys.partition_point(|cell| cell.get() < key)
+    }
+}
+
+/// A chunk, and the number of bindings under it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::trie) struct Subtree {
+    pub chunk: Address,
+    pub len: usize,
+}
+
+impl Subtree {
+    #[inline(always)]
+    pub fn from_bits(bits: u64) -> Self {
+        Self { chunk: Address(bits as u32), len: (bits >> 32) as usize }
+    }
+
+    pub fn bits(self) -> u64 {
+        (self.len as u64) << 32 | u64::from(self.chunk.0)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::trie) struct Chunk<'a> {
+    pub height: u8,
+    pub owner: u32,
+    pub run: Run<'a>,
+}
+
+/// The other bits of a chunk's flags are its height.
+const VALUED: u8 = 0x80;
+
+impl<'a> Chunk<'a> {
+    #[inline]
+    pub fn read(blocks: &'a Blocks, address: Address) -> Self {
+        let block = blocks.get(address);
+        let Tag { flags, count, extra, .. } = Tag::of(block);
+        let run = Run::read(&block[BODY..], count, flags & VALUED != 0);
+        Self { height: flags & !VALUED, owner: extra, run }
+    }
+
+    /// Writes a chunk, and gives the entry that stands for it in its parent.
+    pub fn write(
+        store: &mut Store,
+        owner: u32,
+        height: u8,
+        valued: bool,
+        entries: &[Entry],
+    ) -> Entry {
+        let valued = valued || height > 0;
+        let flags = height | if valued { VALUED } else { 0 };
+        let mut cells = SmallVec::<[u64; 129]>::new();
+        cells.push(Tag { kind: CHUNK, flags, count: entries.len(), extra: owner }.bits());
+        Run::encode(entries, valued, |cell| cells.push(cell));
+        let len = match height {
+            0 => entries.len(),
+            _ => entries.iter().map(|entry| Subtree::from_bits(entry.value).len).sum(),
+        };
+        Entry { key: entries[0].key, value: Subtree { chunk: store.write(&[&cells]), len }.bits() }
+    }
+
+    /// The children of a chunk above height 0.
+    #[inline]
+    pub fn children(self) -> impl Iterator<Item = Subtree> {
+        self.run.values.iter().map(|cell| Subtree::from_bits(cell.get()))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::trie) enum List<'a> {
+    Short(Run<'a>),
+    Long(Subtree),
+}
+
+impl<'a> List<'a> {
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        match self {
+            Self::Short(run) => run.keys.len(),
+            Self::Long(subtree) => subtree.len,
+        }
+    }
+
+    /// The run that has the entry of this rank, and its index there.
+    #[inline]
+    fn run_at(self, blocks: &'a Blocks, mut rank: usize) -> (Run<'a>, usize) {
+        let mut chunk = match self {
+            Self::Short(run) => return (run, rank),
+            Self::Long(subtree) => Chunk::read(blocks, subtree.chunk),
+        };
+        while chunk.height > 0 {
+            let child = chunk.children().find(|child| {
+                let is_here = rank < child.len;
+                rank -= if is_here { 0 } else { child.len };
+                is_here
+            });
+            chunk = Chunk::read(blocks, child.expect("the rank is within the list").chunk);
+        }
+        (chunk.run, rank)
+    }
+
+    /// How many keys are less than `key`.
+    #[inline]
+    fn rank(self, blocks: &Blocks, key: u64) -> usize {
+        let mut chunk = match self {
+            Self::Short(run) => return run.rank(key),
+            Self::Long(subtree) => Chunk::read(blocks, subtree.chunk),
+        };
+        let mut before = 0;
+        while chunk.height > 0 {
+            let index = chunk.run.rank(key).saturating_sub(1);
+            before += chunk.children().take(index).map(|child| child.len).sum::<usize>();
+            chunk = Chunk::read(blocks, Subtree::from_bits(chunk.run.get(index).value).chunk);
+        }
+        before + chunk.run.rank(key)
+    }
+}
+
+/// A row's entries, in order of key.
+#[derive(Clone)]
+pub(crate) struct Entries<'a> {
+    blocks: &'a Blocks,
+    list: List<'a>,
+    /// The rank of the next entry, the run that it may be in, and its index there.
+    rank: usize,
+    run: Run<'a>,
+    index: usize,
+}
+
+impl Iterator for Entries<'_> {
+    type Item = Entry;
+
+    #[inline]
+    fn next(&mut self) -> Option<Entry> {
+        if self.index == self.run.keys.len() {
+            if self.rank >= self.list.len() {
+                return None;
+            }
+            (self.run, self.index) = self.list.run_at(self.blocks, self.rank);
+        }
+        (self.rank, self.index) = (self.rank + 1, self.index + 1);
+        Some(self.run.get(self.index - 1))
+    }
+}
+
+impl<'a> View<'a> {
+    /// The entries of `row`, from the one of this rank on.
+    #[inline]
+    pub fn entries(&self, row: Row<'a>, rank: usize) -> Entries<'a> {
+        Entries { blocks: self.blocks, list: row.list(), rank, run: Run::default(), index: 0 }
+    }
+
+    /// The entries of `row` whose keys are `key` or more.
+    #[inline]
+    pub fn entries_from(&self, row: Row<'a>, key: u64) -> Entries<'a> {
+        self.entries(row, row.list().rank(self.blocks, key))
+    }
+
+    #[inline]
+    pub fn entry(&self, row: Row<'a>, key: u64) -> Option<Entry> {
+        self.entries_from(row, key).next().filter(|entry| entry.key == key)
+    }
+
+    /// The entry of this rank among all those of `rows`, and its row.
+    pub fn nth_entry(
+        &self,
+        rows: impl IntoIterator<Item = Row<'a>>,
+        mut rank: usize,
+    ) -> Option<(Row<'a>, Entry)> {
+        for row in rows {
+            match rank.checked_sub(row.len()) {
+                Some(rest) => rank = rest,
+                None => return Some((row, self.entries(row, rank).next()?)),
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,254 @@
+//! What the trie needs to know of a pattern: where it goes, and what a key must have to match it.
+
+use smallvec::SmallVec;
+
+use super::words::decode;
+use super::{MANY, ONE, Row, Shape, WordHasher, encode_word, ends_word};
+use crate::store::spread;
+use crate::syntax::{Dialect, Token, tokens};
+
+/// Which of a node's four links a step takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::trie) enum Edge {
+    Word,
+    One,
+    Many,
+    End,
+}
+
+impl Edge {
+    pub const ALL: [Self; 4] = [Self::Word, Self::One, Self::Many, Self::End];
+}
+
+/// One step down the trie: an [`Edge`] in the low two bits, and above them a hash for branches to
+/// choose by. For a word that is its hash, and for the end it tells a pattern's groups apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(in crate::trie) struct Step(pub u32);
+
+impl Step {
+    /// The step to the root, which every path starts with.
+    pub const ROOT: Self = Self::ONE;
+    pub const ONE: Self = Self(Edge::One as u32);
+    pub const MANY: Self = Self(Edge::Many as u32);
+
+    #[inline(always)]
+    pub fn word(hash: u64) -> Self {
+        Self((hash >> 32) as u32 & !3)
+    }
+
+    #[inline]
+    pub fn end(group: Option<u32>) -> Self {
+        Self(spread(group.map_or(0, |group| group + 1) << 2) | Edge::End as u32)
+    }
+
+    #[inline(always)]
+    pub fn edge(self) -> Edge {
+        Edge::ALL[self.0 as usize & 3]
+    }
+}
+
+/// A Bloom filter of one cell. A pattern sets three bits for each thing that it asks of a key, and
+/// a key for each thing that it offers. A pattern can match only if the key has all its bits.
+///
+/// With a key of four words, about one row in a hundred passes though one of its words differs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(in crate::trie) struct Signature(pub u64);
+
+/// Bit 0 and two others, in 256 ways of which none is a rotation of another.
+const THREE_BITS: [u64; 256] = {
+    let (mut patterns, mut index) = ([0; 256], 0);
+    while index < 256 {
+        let (first_gap, second_gap) = (1 + index % 16, 1 + index / 16);
+        patterns[index] = 1 | 1 << first_gap | 1 << (first_gap + second_gap);
+        index += 1;
+    }
+    patterns
+};
+
+impl Signature {
+    /// The word of this step is somewhere. Only words after a `#` ask for that.
+    #[inline(always)]
+    pub fn anywhere(word: Step) -> Self {
+        Self::rotated(word, 0)
+    }
+
+    /// The word of this step is at `index`.
+    #[inline(always)]
+    pub fn at(word: Step, index: usize) -> Self {
+        Self::rotated(word, index as u32 + 1)
+    }
+
+    /// It takes the low bits of the hash, since the rows of a bucket have the same high ones.
+    #[inline(always)]
+    fn rotated(word: Step, by: u32) -> Self {
+        Self(THREE_BITS[usize::from((word.0 >> 2) as u8)].rotate_left((word.0 >> 10) + by))
+    }
+
+    /// That word is the last.
+    #[inline(always)]
+    pub fn last(self) -> Self {
+        Self(self.0.rotate_right(1))
+    }
+
+    /// There are exactly so many words.
+    #[inline(always)]
+    pub fn length(words: usize) -> Self {
+        Self((1_u64 | 1 << 19 | 1 << 42).rotate_left(words as u32))
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+
+    #[inline(always)]
+    pub fn is_within(self, other: Self) -> bool {
+        self.0 & !other.0 == 0
+    }
+}
+
+/// A pattern, and the group if any, ready to be found in the trie or added to it.
+///
+/// Its steps are the words before the first `#`, the *head*; then that `#`; then the words after
+/// the last `#`, the *tail*, **backwards**; and then whatever lies between, with its `#`s. Head and
+/// tail are each held to one end of a key, so a walk knows which word to try at each of their
+/// steps. Only a pattern with two `#`s makes it try several.
+#[derive(Clone, Default)]
+pub(crate) struct Path {
+    pub(in crate::trie) cells: SmallVec<[u64; 16]>,
+    pub(in crate::trie) steps: SmallVec<[Step; 12]>,
+    pub(in crate::trie) signature: Signature,
+    /// The part of that which every narrower pattern has too: the words of the head.
+    pub(in crate::trie) head_signature: Signature,
+    pub(in crate::trie) shape: Shape,
+    pub(in crate::trie) group: Option<u32>,
+}
+
+impl Path {
+    /// The path of `pattern`, which is valid in `dialect`, outside any group.
+    #[inline]
+    pub fn new(pattern: &[u8], dialect: Dialect, hasher: &WordHasher) -> Self {
+        let mut path = Self::default();
+        path.read(pattern, dialect, hasher);
+        path
+    }
+
+    #[inline(never)]
+    fn read(&mut self, pattern: &[u8], dialect: Dialect, hasher: &WordHasher) {
+        let cells = &mut self.cells;
+        tokens(
+            pattern,
+            dialect,
+            #[inline(always)]
+            |token| match token {
+                Token::One => cells.push(ONE),
+                Token::Many => cells.push(MANY),
+                Token::Word(word) => {
+                    encode_word(pattern, word, dialect.separator(), |cell| cells.push(cell))
+                }
+            },
+        );
+        self.find_steps(hasher);
+    }
+
+    pub fn of_row(row: Row<'_>, hasher: &WordHasher) -> Self {
+        let mut path = Self {
+            cells: row.pattern().iter().map(|cell| cell.get()).collect(),
+            ..Self::default()
+        };
+        path.find_steps(hasher);
+        path.set_group(row.group());
+        path
+    }
+
+    #[inline]
+    pub fn set_group(&mut self, group: Option<u32>) {
+        self.group = group;
+        let last = self.steps.len() - 1;
+        self.steps[last] = Step::end(group);
+    }
+
+    #[inline]
+    pub fn group(&self) -> Option<u32> {
+        self.group
+    }
+
+    pub fn has_wildcard(&self) -> bool {
+        self.cells.iter().any(|&cell| matches!(cell, ONE | MANY))
+    }
+
+    /// Whether the pattern of `row` may overlap this one, judging by the words that both start with.
+    #[inline]
+    pub fn starts_like(&self, row: Row<'_>) -> bool {
+        let mut mine = self.cells.iter().copied();
+        let mut theirs = row.pattern().iter().map(|cell| cell.get());
+        loop {
+            match (mine.next(), theirs.next()) {
+                (Some(MANY), _) | (_, Some(MANY)) | (None, None) => return true,
+                (Some(a), Some(b)) if a == b => {}
+                (Some(ONE), Some(first)) if !ends_word(first) => {
+                    _ = theirs.find(|&cell| ends_word(cell))
+                }
+                (Some(first), Some(ONE)) if !ends_word(first) => {
+                    _ = mine.find(|&cell| ends_word(cell))
+                }
+                (Some(ONE), Some(_)) | (Some(_), Some(ONE)) => {}
+                _ => return false,
+            }
+        }
+    }
+
+    /// Gives `put` the pattern's text, in pieces.
+    pub fn spell(&self, dialect: Dialect, put: impl FnMut(&[u8])) {
+        decode(self.cells.iter().copied(), dialect, put);
+    }
+
+    #[inline]
+    fn find_steps(&mut self, hasher: &WordHasher) {
+        let Self { cells, steps, signature, head_signature, shape, .. } = self;
+        steps.push(Step::ROOT);
+        // The places in `steps` of the first `#` and the last.
+        let (mut manys, mut state, mut word) = (None, hasher.start(), Signature::default());
+        for &cell in cells.iter() {
+            state = hasher.add(state, cell);
+            if !ends_word(cell) {
+                continue;
+            }
+            let place = steps.len();
+            word = Signature::default();
+            match cell {
+                ONE => steps.push(Step::ONE),
+                MANY => {
+                    manys = Some((manys.map_or(place, |(first, _)| first), place));
+                    steps.push(Step::MANY);
+                }
+                _ => {
+                    let step = Step::word(state);
+                    word = Signature::anywhere(step);
+                    match manys {
+                        None => head_signature.add(Signature::at(step, place - 1)),
+                        Some(_) => signature.add(word),
+                    }
+                    steps.push(step);
+                }
+            }
+            state = hasher.start();
+        }
+        signature.add(*head_signature);
+        match manys {
+            None => signature.add(Signature::length(steps.len() - 1)),
+            Some((first, _)) if first == steps.len() - 1 => *shape = Shape::Open,
+            Some((first, last)) => {
+                *shape = Shape::Floating;
+                signature.add(word.last());
+                // head # middle # tail  →  head # liat # middle
+                let (tail, rest) = (steps.len() - 1 - last, &mut steps[first + 1..]);
+                rest.reverse();
+                if let Some(middle) = rest.get_mut(tail + 1..) {
+                    middle.reverse();
+                }
+            }
+        }
+        steps.push(Step::end(None));
+    }
+}

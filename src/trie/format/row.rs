@@ -1,0 +1,167 @@
+//! A row: one pattern, in one group or none, and who is bound to it. A row means the same in any
+//! bucket, so it moves between them as it is.
+//!
+//! ```text
+//! row     head │ the pattern's cells │ its list │ the group's id, if it has one
+//!
+//! head    63        32 31           12 11       4   3         2        1     0
+//!         │    id     │ pattern cells │ entries  │ valued │ grouped │  shape  │
+//! ```
+//!
+//! A short list lies in the row. A long one counts as 0 entries, and is one cell: a [`Subtree`].
+
+use std::hash::Hash;
+
+use smallvec::SmallVec;
+
+use super::words::decode;
+use super::{Entry, List, Path, Run, Subtree};
+use crate::store::{Address, Cell};
+use crate::syntax::Dialect;
+
+/// Where a pattern's `#`s are, which decides how it is compared with a key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(in crate::trie) enum Shape {
+    /// It has none.
+    #[default]
+    Fixed,
+    /// It has one, as its last word.
+    Open,
+    /// Something follows a `#`.
+    Floating,
+}
+
+const GROUPED: u64 = 1 << 2;
+const VALUED: u64 = 1 << 3;
+const MAX_PATTERN_CELLS: usize = (1 << 20) - 1;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    head: u64,
+    /// From the head on, and past the row's end.
+    cells: &'a [Cell],
+}
+
+/// Where a row is, in a form that borrows nothing.
+#[derive(Clone, Copy)]
+pub(crate) struct RowAt {
+    pub(super) bucket: Address,
+    pub(super) offset: u32,
+}
+
+/// A row on its way into a bucket.
+pub(in crate::trie) type RowCells = SmallVec<[u64; 40]>;
+
+impl<'a> Row<'a> {
+    #[inline(always)]
+    pub(super) fn read(cells: &'a [Cell]) -> Self {
+        Self { head: cells[0].get(), cells }
+    }
+
+    /// A row with these `entries`, or else with the list at `subtree`.
+    pub(in crate::trie) fn encode(
+        path: &Path,
+        id: u32,
+        valued: bool,
+        entries: &[Entry],
+        subtree: Option<Subtree>,
+    ) -> RowCells {
+        assert!(path.cells.len() <= MAX_PATTERN_CELLS, "a pattern's length was checked");
+        let head = u64::from(id) << 32
+            | (path.cells.len() as u64) << 12
+            | u64::from(u8::try_from(entries.len()).expect("a list in a row is short")) << 4
+            | if valued { VALUED } else { 0 }
+            | if path.group.is_some() { GROUPED } else { 0 }
+            | path.shape as u64;
+        let mut cells = RowCells::new();
+        cells.push(head);
+        cells.extend_from_slice(&path.cells);
+        Run::encode(entries, valued, |cell| cells.push(cell));
+        cells.extend(subtree.map(Subtree::bits));
+        cells.extend(path.group.map(u64::from));
+        cells
+    }
+
+    /// Names the row for as long as it has a binding, wherever it moves.
+    #[inline(always)]
+    pub fn id(self) -> u32 {
+        (self.head >> 32) as u32
+    }
+
+    #[inline(always)]
+    pub(in crate::trie) fn shape(self) -> Shape {
+        match self.head & 3 {
+            0 => Shape::Fixed,
+            1 => Shape::Open,
+            _ => Shape::Floating,
+        }
+    }
+
+    #[inline(always)]
+    pub(in crate::trie) fn pattern(self) -> &'a [Cell] {
+        &self.cells[1..self.list_start()]
+    }
+
+    /// Equal for rows of the same pattern, whatever their versions and groups.
+    pub fn pattern_key(self) -> impl Eq + Hash + use<> {
+        self.pattern().iter().map(Cell::get).collect::<SmallVec<[u64; 8]>>()
+    }
+
+    /// Gives `put` the pattern's text, in pieces.
+    pub fn spell(self, dialect: Dialect, put: impl FnMut(&[u8])) {
+        decode(self.pattern().iter().map(Cell::get), dialect, put);
+    }
+
+    #[inline(always)]
+    pub(in crate::trie) fn list(self) -> List<'a> {
+        let cells = &self.cells[self.list_start()..];
+        match self.entries_in_row() {
+            0 => List::Long(Subtree::from_bits(cells[0].get())),
+            count => List::Short(Run::read(cells, count, self.head & VALUED != 0)),
+        }
+    }
+
+    /// The number of bindings.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.list().len()
+    }
+
+    #[inline(always)]
+    pub fn is_grouped(self) -> bool {
+        self.head & GROUPED != 0
+    }
+
+    #[inline]
+    pub fn group(self) -> Option<u32> {
+        self.is_grouped().then(|| self.cells[self.size() - 1].get() as u32)
+    }
+
+    /// Whether this is the row of `path`.
+    #[inline]
+    pub(in crate::trie) fn is_at(self, path: &Path) -> bool {
+        self.has_pattern_of(path) && self.group() == path.group
+    }
+
+    #[inline]
+    pub fn has_pattern_of(self, path: &Path) -> bool {
+        self.pattern().iter().map(Cell::get).eq(path.cells.iter().copied())
+    }
+
+    /// The cells that the row takes.
+    #[inline]
+    pub(super) fn size(self) -> usize {
+        let list = self.entries_in_row() << usize::from(self.head & VALUED != 0);
+        self.list_start() + list.max(1) + usize::from(self.is_grouped())
+    }
+
+    #[inline(always)]
+    fn list_start(self) -> usize {
+        1 + (self.head as u32 >> 12) as usize
+    }
+
+    #[inline(always)]
+    fn entries_in_row(self) -> usize {
+        usize::from((self.head >> 4) as u8)
+    }
+}

@@ -1,0 +1,196 @@
+//! A key, split and hashed once, and the exact test of a row against it.
+
+use std::hint::select_unpredictable;
+
+use super::{is_too_large, room};
+use crate::store::Cell;
+use crate::syntax::{Dialect, STRIDE, Words, short_words};
+use crate::trie::format::{
+    MANY, ONE, Path, Row, Shape, Signature, Step, WordHasher, encode_word, ends_word,
+};
+
+#[derive(Clone, Copy, Default)]
+struct KeyCell {
+    bits: u64,
+    /// In the first cell of a word, where the next word starts.
+    next_word: usize,
+}
+
+/// The buffers are kept from one key to the next, and only the start of each is in use.
+#[derive(Default)]
+pub(super) struct Key {
+    cells: Vec<KeyCell>,
+    cell_count: usize,
+    steps: Vec<Step>,
+    word_count: usize,
+    /// What it offers to rows that are not floating.
+    signature: Signature,
+    /// MQTT's `$` rule: no pattern that starts with a wildcard matches.
+    is_hidden: bool,
+}
+
+impl Key {
+    #[inline(never)]
+    pub fn read(&mut self, text: &[u8], dialect: Dialect, hasher: &WordHasher) {
+        self.is_hidden = dialect.hides_from_wildcards(text);
+        let separator = dialect.separator();
+        // Knowing both bounds lets the compiler drop most checks from the loop.
+        if (8..STRIDE).contains(&text.len()) {
+            self.fill(STRIDE, hasher, short_words(text, separator), |word, reader| {
+                encode_word(text, word, separator, |cell| reader.add(cell));
+            });
+        } else {
+            self.read_any(text, separator, hasher);
+        }
+    }
+
+    #[inline(never)]
+    fn read_any(&mut self, text: &[u8], separator: u8, hasher: &WordHasher) {
+        self.fill(text.len() + 1, hasher, Words::new(text, separator), |word, reader| {
+            encode_word(text, word, separator, |cell| reader.add(cell));
+        });
+    }
+
+    /// A key that `path` matches, in which each wildcard has taken one word that no pattern names.
+    pub fn read_sample(&mut self, path: &Path, is_hidden: bool, hasher: &WordHasher) {
+        self.is_hidden = is_hidden;
+        let words = path.cells.split_inclusive(|&cell| ends_word(cell));
+        self.fill(path.cells.len(), hasher, words, |word, reader| {
+            word.iter().for_each(|&cell| reader.add(if cell == MANY { ONE } else { cell }));
+        });
+    }
+
+    #[inline(always)]
+    fn fill<W>(
+        &mut self,
+        most_cells: usize,
+        hasher: &WordHasher,
+        words: impl Iterator<Item = W>,
+        read_word: impl Fn(W, &mut WordReader<'_>),
+    ) {
+        let mut reader = WordReader {
+            hasher: *hasher,
+            cells: room(&mut self.cells, most_cells),
+            count: 0,
+            hash: 0,
+        };
+        let (steps, mut signature, mut count) =
+            (room(&mut self.steps, most_cells), Signature::default(), 0);
+        for word in words {
+            let start = reader.count;
+            reader.hash = reader.hasher.start();
+            read_word(word, &mut reader);
+            reader.cells[start].next_word = reader.count;
+            steps[count] = Step::word(reader.hash);
+            signature.add(Signature::at(steps[count], count));
+            count += 1;
+        }
+        signature.add(Signature::length(count));
+        (self.cell_count, self.word_count, self.signature) = (reader.count, count, signature);
+    }
+
+    /// A step for each word.
+    #[inline(always)]
+    pub fn steps(&self) -> &[Step] {
+        &self.steps[..self.word_count]
+    }
+
+    #[inline(always)]
+    pub fn signature(&self) -> Signature {
+        self.signature
+    }
+
+    /// What it offers to floating rows too. This has more bits set, and so lets more rows through.
+    #[inline(never)]
+    pub fn floating_signature(&self) -> Signature {
+        let (mut signature, mut last) = (self.signature, Signature::default());
+        for &step in self.steps() {
+            last = Signature::anywhere(step);
+            signature.add(last);
+        }
+        signature.add(last.last());
+        signature
+    }
+
+    #[inline(always)]
+    pub fn is_too_large(&self) -> bool {
+        is_too_large(&self.cells)
+    }
+
+    #[inline(always)]
+    pub fn matches(&self, row: Row<'_>) -> bool {
+        let (pattern, key) = (row.pattern(), &self.cells[..self.cell_count]);
+        if self.is_hidden && pattern.first().is_some_and(|cell| matches!(cell.get(), ONE | MANY)) {
+            return false;
+        }
+        let shape = row.shape();
+        if shape == Shape::Floating {
+            return matches_floating(pattern, key).is_some();
+        }
+        let is_open = shape == Shape::Open;
+        let piece = &pattern[..pattern.len() - usize::from(is_open)];
+        end_of_piece(piece, key, 0).is_some_and(|end| is_open | (end == key.len()))
+    }
+}
+
+/// Lays `piece`, which has no `#`, over the key from the word at `at`. Gives where it ends if it fits.
+///
+/// It does not branch on `*`, which could not be predicted.
+#[inline(always)]
+fn end_of_piece(piece: &[Cell], key: &[KeyCell], mut at: usize) -> Option<usize> {
+    for cell in piece {
+        let (cell, word) = (cell.get(), key.get(at)?);
+        if select_unpredictable(cell == ONE, word.bits, cell) != word.bits {
+            return None;
+        }
+        at = select_unpredictable(cell == ONE, word.next_word, at + 1);
+    }
+    Some(at)
+}
+
+/// The `#`s cut the pattern into pieces. The first is held to the start of the key and the last to
+/// its end. Each of the others takes the first place where it fits, which leaves the most room for
+/// the rest, so nothing is tried twice.
+#[inline(never)]
+fn matches_floating(pattern: &[Cell], key: &[KeyCell]) -> Option<()> {
+    let mut pieces = pattern.split(|cell| cell.get() == MANY);
+    let (head, tail) = (pieces.next()?, pieces.next_back()?);
+    let mut at = end_of_piece(head, key, 0)?;
+    for piece in pieces {
+        at = loop {
+            match end_of_piece(piece, key, at) {
+                Some(end) => break end,
+                None => at = key.get(at)?.next_word,
+            }
+        };
+    }
+    let mut rest = &key[at..];
+    for cell in tail.iter().rev().map(Cell::get) {
+        let last;
+        (last, rest) = rest.split_last()?;
+        if cell == ONE && ends_word(last.bits) {
+            rest = &rest
+                [..rest.iter().rposition(|cell| ends_word(cell.bits)).map_or(0, |end| end + 1)];
+        } else if cell != last.bits {
+            return None;
+        }
+    }
+    rest.last().is_none_or(|cell| ends_word(cell.bits)).then_some(())
+}
+
+/// Takes a key's cells, and hashes the word that they belong to.
+struct WordReader<'a> {
+    hasher: WordHasher,
+    cells: &'a mut [KeyCell],
+    count: usize,
+    hash: u64,
+}
+
+impl WordReader<'_> {
+    #[inline(always)]
+    fn add(&mut self, bits: u64) {
+        self.cells[self.count].bits = bits;
+        self.count += 1;
+        self.hash = self.hasher.add(self.hash, bits);
+    }
+}

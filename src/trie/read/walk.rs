@@ -1,0 +1,257 @@
+//! Finding the rows that match a key, in two stages.
+//!
+//! The first goes down the nodes and branches, and only lists the buckets that it reaches and asks
+//! the processor for them. The second reads them. So their cache misses overlap, for one key or,
+//! in `route_many`, for several.
+//!
+//! A *descent* follows the key's words down, and comes back for each `*` that it passed. A path has
+//! three parts (see [`Path`]), and so does the walk: one descent for the heads; one for the tails
+//! under each first `#`, with the words backwards; and under each later `#`, one from every word.
+
+use std::hint::cold_path;
+use std::ops::ControlFlow;
+
+use hashbrown::HashSet;
+
+use super::key::Key;
+use super::{is_too_large, room};
+use crate::syntax::Dialect;
+use crate::trie::format::{Bucket, Inner, Kind, Link, Path, Row, RowAt, Step, View};
+
+/// One key's walk. Its memory is kept from key to key, so that routing does not allocate.
+#[derive(Default)]
+pub(crate) struct Walk {
+    key: Key,
+    /// The `*` links that a descent has yet to follow.
+    forks: Vec<Fork>,
+    reached: Reached,
+}
+
+/// A link, and the words of the key that are still to be matched below it.
+#[derive(Clone, Copy)]
+struct Fork {
+    link: Link,
+    first: u32,
+    end: u32,
+}
+
+impl Default for Fork {
+    fn default() -> Self {
+        Self { link: Link::NONE, first: 0, end: 0 }
+    }
+}
+
+#[derive(Default)]
+struct Reached {
+    buckets: Vec<Link>,
+    /// The nodes of first `#`s, and of later ones, that are put aside.
+    tails: Vec<Fork>,
+    middles: Vec<Fork>,
+    /// What lies under a later `#` can be reached from several words, and counts once.
+    seen: HashSet<Link>,
+    #[cfg(test)]
+    visits: usize,
+}
+
+/// The parts of a path.
+const HEAD: u8 = 0;
+const TAIL: u8 = 1;
+const MIDDLE: u8 = 2;
+
+impl Walk {
+    /// The first stage, for a valid key.
+    #[inline(always)]
+    pub fn start(&mut self, view: &View<'_>, dialect: Dialect, key: &[u8]) {
+        self.key.read(key, dialect, view.hasher);
+        self.find_buckets(view);
+    }
+
+    /// The first stage, for one key of `path` that no narrower pattern matches. So every pattern
+    /// that covers `path` matches it.
+    pub fn start_at_sample(&mut self, view: &View<'_>, path: &Path, is_hidden: bool) {
+        self.key.read_sample(path, is_hidden, view.hasher);
+        self.find_buckets(view);
+    }
+
+    #[inline(never)]
+    fn find_buckets(&mut self, view: &View<'_>) {
+        let steps = self.key.steps();
+        // A descent leaves at most one fork behind for each word, and writes one more.
+        let (forks, reached) = (room(&mut self.forks, steps.len() + 1), &mut self.reached);
+        reached.buckets.clear();
+        reached.descend::<HEAD>(
+            view,
+            steps,
+            forks,
+            Fork { link: view.root, first: 0, end: steps.len() as u32 },
+        );
+        if !reached.tails.is_empty() {
+            reached.descend_after_many(view, steps, forks);
+        }
+    }
+
+    /// The second stage: shows `visit` each row that matches, once.
+    #[inline(always)]
+    pub fn for_each<'a>(&mut self, view: &View<'a>, mut visit: impl FnMut(Row<'a>, RowAt)) {
+        let _ = self.try_for_each(
+            view,
+            #[inline(always)]
+            |row, at| {
+                visit(row, at);
+                ControlFlow::Continue(())
+            },
+        );
+    }
+
+    /// The same, until `visit` has seen enough.
+    #[inline(always)]
+    pub fn try_for_each<'a>(
+        &mut self,
+        view: &View<'a>,
+        mut visit: impl FnMut(Row<'a>, RowAt) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let flow = scan(view, &self.reached.buckets, &self.key, &mut visit);
+        if self.key.is_too_large() | is_too_large(&self.reached.buckets) {
+            cold_path();
+            *self = Self::default();
+        }
+        flow
+    }
+
+    /// The nodes visited by all walks so far.
+    #[cfg(test)]
+    pub fn visits(&self) -> usize {
+        self.reached.visits
+    }
+}
+
+#[inline(always)]
+fn scan<'a>(
+    view: &View<'a>,
+    buckets: &[Link],
+    key: &Key,
+    visit: &mut impl FnMut(Row<'a>, RowAt) -> ControlFlow<()>,
+) -> ControlFlow<()> {
+    let mut floating = None;
+    for &link in buckets {
+        let bucket = Bucket::read(view.blocks, link);
+        let offered = match bucket.has_floating() {
+            true => *floating.get_or_insert_with(|| key.floating_signature()),
+            false => key.signature(),
+        };
+        let mut next = 0;
+        while let Some(index) = bucket.next_within(offered, next) {
+            let (row, at) = bucket.row_and_place(index);
+            next = index + 1;
+            if key.matches(row) {
+                visit(row, at)?;
+            }
+        }
+    }
+    ControlFlow::Continue(())
+}
+
+impl Reached {
+    #[inline(always)]
+    fn descend<const PART: u8>(
+        &mut self,
+        view: &View<'_>,
+        steps: &[Step],
+        forks: &mut [Fork],
+        start: Fork,
+    ) {
+        let Fork { mut link, mut first, mut end } = start;
+        // The step that led to `link`, if it was a word: a node may stand for another of its branch.
+        let (mut word, mut open) = (None, 0);
+        loop {
+            if link.is_bucket() {
+                self.add_bucket::<PART>(view, link);
+            } else if link != Link::NONE
+                && let node = Inner::read(view.blocks, link)
+                && word.is_none_or(|word| node.step() == word)
+            {
+                #[cfg(test)]
+                {
+                    self.visits += 1;
+                }
+                let [words, one, many, ends] = node.edges();
+                if many != Link::NONE {
+                    self.meet_many::<PART>(view, Fork { link: many, first, end });
+                }
+                // After a `#`, a pattern can end with words of the key left over.
+                if (PART != HEAD || first == end) && ends != Link::NONE {
+                    self.add_all::<PART>(view, ends);
+                }
+                if first < end {
+                    let step = steps[if PART == TAIL { end - 1 } else { first } as usize];
+                    (first, end) = if PART == TAIL { (first, end - 1) } else { (first + 1, end) };
+                    // Always written and counted only if there: a branch could not be predicted.
+                    forks[open] = Fork { link: one, first, end };
+                    open += usize::from(one != Link::NONE);
+                    (link, word) = (view.past_branches(words, step), Some(step));
+                    continue;
+                }
+            }
+            if open == 0 {
+                return;
+            }
+            open -= 1;
+            (Fork { link, first, end }, word) = (forks[open], None);
+        }
+    }
+
+    #[inline(always)]
+    fn add_bucket<const PART: u8>(&mut self, view: &View<'_>, bucket: Link) {
+        if PART != MIDDLE || self.seen.insert(bucket) {
+            view.prefetch_bucket(bucket);
+            self.buckets.push(bucket);
+        }
+    }
+
+    /// Adds the buckets under a node's end, where branches only tell groups apart.
+    #[inline(never)]
+    fn add_all<const PART: u8>(&mut self, view: &View<'_>, link: Link) {
+        match link.kind() {
+            Kind::Bucket => self.add_bucket::<PART>(view, link),
+            _ => Inner::read(view.blocks, link)
+                .children()
+                .for_each(|child| self.add_all::<PART>(view, child)),
+        }
+    }
+
+    #[inline(always)]
+    fn meet_many<const PART: u8>(&mut self, view: &View<'_>, many: Fork) {
+        if many.link.is_bucket() {
+            self.add_bucket::<PART>(view, many.link);
+        } else if PART == HEAD {
+            self.tails.push(many);
+        } else if self.seen.insert(many.link) {
+            self.middles.push(many);
+        }
+    }
+
+    /// Descents in the middle go from left to right, so a `#` below another is first met at the
+    /// earliest word that it ever will be, and can be ignored after that.
+    #[inline(never)]
+    fn descend_after_many(&mut self, view: &View<'_>, steps: &[Step], forks: &mut [Fork]) {
+        while let Some(tail) = self.tails.pop() {
+            self.descend::<TAIL>(view, steps, forks, tail);
+        }
+        if self.middles.is_empty() {
+            return;
+        }
+        while let Some(middle) = self.middles.pop() {
+            // In `#.#.#` no word comes next, and then one start is as good as any.
+            let [words, one, ..] = Inner::read(view.blocks, middle.link).edges();
+            let last = if [words, one] == [Link::NONE; 2] { middle.first } else { middle.end };
+            for first in middle.first..=last {
+                self.descend::<MIDDLE>(view, steps, forks, Fork { first, ..middle });
+            }
+        }
+        // Clearing takes as long as the set has ever been large.
+        if self.seen.capacity() > 16 * self.seen.len().max(256) {
+            (self.seen, self.middles) = Default::default();
+        }
+        self.seen.clear();
+    }
+}

@@ -1,0 +1,228 @@
+//! The writer's trie: adding and removing entries, without touching what readers can see.
+//!
+//! An edit puts a [`Cursor`] on the place of its path, writes a new bucket, and has the cursor copy
+//! the blocks above. [`split`] first makes room if the bucket is full, and [`merge`] afterwards
+//! joins what has become small.
+
+mod cursor;
+mod list;
+mod merge;
+mod row_paths;
+mod split;
+mod tuning;
+
+use cursor::Cursor;
+use list::{Edit, ListEditor};
+use row_paths::RowPaths;
+pub(crate) use tuning::Tuning;
+
+use super::format::{
+    Bucket, BucketBuilder, Chunk, Entry, Inner, Link, Path, Root, Row, RowPlace, View, WordHasher,
+    link_to,
+};
+use crate::store::{Address, Shrink, Store};
+
+pub(crate) struct Trie {
+    pub store: Store,
+    root: Link,
+    hasher: WordHasher,
+    row_paths: RowPaths,
+    /// Whether entries have values.
+    valued: bool,
+    tuning: Tuning,
+}
+
+/// What an edit found.
+pub(crate) struct Edited {
+    pub row: u32,
+    /// The entry that had this key.
+    pub previous: Option<Entry>,
+    /// Whether the edit made the row, or ended it.
+    pub is_only_entry: bool,
+}
+
+impl Trie {
+    pub fn new(hasher: WordHasher, valued: bool, tuning: Tuning) -> Self {
+        let (store, row_paths) = (Store::new(tuning.store), RowPaths::default());
+        Self { store, root: Link::NONE, hasher, row_paths, valued, tuning }
+    }
+
+    #[inline]
+    pub fn root(&self) -> Root {
+        Root::new(self.root, self.store.live_cells(), self.store.live_count())
+    }
+
+    #[inline]
+    pub fn view(&self) -> View<'_> {
+        View::new(self.store.blocks(), Root::uncached(self.root), &self.hasher)
+    }
+
+    /// Adds `entry` to the row of `path`, in place of any with its key.
+    pub fn insert(&mut self, path: &Path, entry: Entry) -> Edited {
+        let mut cursor = Cursor::new(self.root, &path.steps);
+        if let Some(place) = self.find(&mut cursor, path) {
+            let row = self.row_at(place);
+            let (id, previous) = (row.id(), self.view().entry(row, entry.key));
+            if previous != Some(entry) {
+                self.edit_row(&mut cursor, place, path, Edit::Put(entry));
+            }
+            return Edited { row: id, previous, is_only_entry: false };
+        }
+        let id = self.row_paths.add(&path.steps);
+        let row = Row::encode(path, id, self.valued, &[entry], None);
+        let old = split::make_room(
+            &mut cursor,
+            &mut self.store,
+            &self.hasher,
+            &self.tuning,
+            path,
+            row.len(),
+        );
+        let mut bucket = BucketBuilder::default();
+        if let Some(old) = old {
+            bucket.keep(self.store.blocks(), old, 0..Bucket::read(self.store.blocks(), old).len());
+        }
+        bucket.add(path, &row);
+        cursor.replace_bucket(&mut self.store, old, &bucket);
+        self.root = cursor.root();
+        Edited { row: id, previous: None, is_only_entry: true }
+    }
+
+    /// Removes the entry with `key` from the row of `path`, if there is one.
+    pub fn remove(&mut self, path: &Path, key: u64) -> Option<Edited> {
+        let mut cursor = Cursor::new(self.root, &path.steps);
+        let place = self.find(&mut cursor, path)?;
+        let row = self.row_at(place);
+        let previous = Some(self.view().entry(row, key)?);
+        let edited = Edited { row: row.id(), previous, is_only_entry: row.len() == 1 };
+        if edited.is_only_entry {
+            self.row_paths.remove(edited.row);
+            self.replace_row(&mut cursor, place, None);
+            merge::merge_upwards(&mut cursor, &mut self.store, &self.tuning);
+            self.root = cursor.root();
+        } else {
+            self.edit_row(&mut cursor, place, path, Edit::Remove(key));
+        }
+        Some(edited)
+    }
+
+    /// The row that has this id.
+    pub fn row(&self, id: u32) -> Row<'_> {
+        let bucket = self.view().bucket_for(&self.row_paths.get(id));
+        let row = bucket.and_then(|bucket| {
+            Bucket::read(self.store.blocks(), bucket).rows().find(|row| row.id() == id)
+        });
+        row.expect("a row's id is given up with the row")
+    }
+
+    #[inline]
+    fn find(&self, cursor: &mut Cursor<'_>, path: &Path) -> Option<RowPlace> {
+        let bucket = Some(cursor.descend(self.store.blocks())).filter(|link| link.is_bucket())?;
+        self.prefetch_bucket(bucket);
+        Some(RowPlace { bucket, index: Bucket::read(self.store.blocks(), bucket).find(path)? })
+    }
+
+    /// Starts loading what a change to `path` will rewrite.
+    #[inline]
+    pub fn prefetch(&self, path: &Path) {
+        self.view().bucket_for(&path.steps).inspect(|&bucket| self.prefetch_bucket(bucket));
+    }
+
+    #[inline]
+    fn prefetch_bucket(&self, bucket: Link) {
+        self.view().prefetch_bucket(bucket);
+        self.store.prefetch_for_free(bucket.address());
+    }
+
+    #[inline]
+    fn row_at(&self, place: RowPlace) -> Row<'_> {
+        Bucket::read(self.store.blocks(), place.bucket).row(place.index)
+    }
+
+    /// Changes a row's list, which keeps at least one entry.
+    fn edit_row(&mut self, cursor: &mut Cursor<'_>, place: RowPlace, path: &Path, edit: Edit) {
+        let row = self.row_at(place);
+        let (id, list) = (row.id(), list::Contents::of(row));
+        let mut editor = ListEditor {
+            store: &mut self.store,
+            tuning: &self.tuning,
+            owner: id,
+            valued: self.valued,
+        };
+        let (entries, subtree) = editor.edit(list, edit);
+        let row = Row::encode(path, id, self.valued, &entries, subtree);
+        self.replace_row(cursor, place, Some((path, &row)));
+    }
+
+    fn replace_row(
+        &mut self,
+        cursor: &mut Cursor<'_>,
+        place: RowPlace,
+        new: Option<(&Path, &[u64])>,
+    ) {
+        let (RowPlace { bucket: old, index }, blocks) = (place, self.store.blocks());
+        let mut bucket = BucketBuilder::default();
+        bucket.keep(blocks, old, 0..index);
+        bucket.keep(blocks, old, index + 1..Bucket::read(blocks, old).len());
+        // A row that has just changed is likely to change again, and the last is the cheapest to.
+        if let Some((path, row)) = new {
+            bucket.add(path, row);
+        }
+        cursor.replace_bucket(&mut self.store, Some(old), &bucket);
+        self.root = cursor.root();
+    }
+
+    /// Takes up to `steps` steps towards giving free memory back. Says whether any was due.
+    #[inline]
+    pub fn shrink(&mut self, steps: usize, thorough: bool) -> bool {
+        for step in 0..steps {
+            match self.store.shrink(thorough) {
+                Shrink::Done => return step > 0,
+                Shrink::Progress => {}
+                Shrink::Move(block) => self.relocate(block),
+            }
+        }
+        true
+    }
+
+    /// Moves a block out of the segment that is being drained. A block does not know its parent,
+    /// but it knows a row below it or that owns it, and rewriting that row's path moves it.
+    #[cold]
+    fn relocate(&mut self, block: Address) {
+        let blocks = self.store.blocks();
+        let Some(mut link) = link_to(blocks, block) else {
+            let chunk = Chunk::read(blocks, block);
+            let (path, key) =
+                (Path::of_row(self.row(chunk.owner), &self.hasher), chunk.run.get(0).key);
+            let mut cursor = Cursor::new(self.root, &path.steps);
+            let place = self.find(&mut cursor, &path).expect("the row was just found by its id");
+            return self.edit_row(&mut cursor, place, &path, Edit::Rewrite(key));
+        };
+        while !link.is_bucket() {
+            link = Inner::read(blocks, link).children().next().expect("no block is empty");
+        }
+        let bucket = Bucket::read(blocks, link);
+        let (path, rows) = (Path::of_row(bucket.row(0), &self.hasher), 0..bucket.len());
+        let mut cursor = Cursor::new(self.root, &path.steps);
+        cursor.descend(blocks);
+        if link.address() == block {
+            let mut copy = BucketBuilder::default();
+            copy.keep(blocks, link, rows);
+            cursor.replace_bucket(&mut self.store, Some(link), &copy);
+        } else {
+            cursor.make_writable(&mut self.store);
+        }
+        self.root = cursor.root();
+    }
+
+    /// What the writer keeps beside the blocks.
+    #[inline]
+    pub fn index_bytes(&self) -> usize {
+        self.row_paths.bytes()
+    }
+
+    #[cfg(test)]
+    pub(super) fn tuning(&self) -> &Tuning {
+        &self.tuning
+    }
+}
