@@ -8,6 +8,8 @@ mod suite {
     mod concurrency;
     mod costs;
     mod handles;
+    mod listing;
     mod random;
     mod rules;
+    mod submit;
 }

@@ -6,14 +6,14 @@ use std::thread;
 use super::batch::{Batch, Operation};
 use super::endpoint::{Directory, Endpoint, Table, Target};
 use super::error::{Cause, Error};
-use super::layout::{Digester, Text};
+use super::layout::{self, Digester, Text};
 use super::lookup::Lookup;
 use super::receipt::Receipt;
 use super::transaction::Transaction;
 use crate::store::ObjectWriter;
 use crate::swap::{self, Editor as _};
 use crate::syntax::{Dialect, Syntax};
-use crate::table::{Prepared, Preparer, Value, Writer};
+use crate::table::{Outcome, Prepared, Preparer, Value, Writer};
 
 /// The operations and arguments that are quick enough for an async task's own thread.
 const QUICK_ITEMS: usize = 16;
@@ -26,6 +26,7 @@ pub(super) struct Editor<Q> {
     pub digester: Digester,
     /// Room to write one pattern at a time.
     pub text: Text,
+    bindings: usize,
 }
 
 /// A batch, with the changes that it comes to. After a refusal those may hold handles, so they travel
@@ -37,7 +38,13 @@ pub(super) struct Request<Q> {
 
 impl<Q> Request<Q> {
     pub fn new(batch: Batch<Q>) -> Self {
-        Self { batch, changes: Prepared::deferred(Changes::new()) }
+        Self { batch, changes: Prepared::default() }
+    }
+}
+
+impl<Q> Default for Request<Q> {
+    fn default() -> Self {
+        Self::new(Batch::new())
     }
 }
 
@@ -46,10 +53,10 @@ impl<Q: Value> Editor<Q> {
     pub fn new() -> Self {
         let mut preparer = Preparer::new(Syntax::new(Dialect::Amqp));
         preparer.checks_text = false;
-        let (endpoints, digester, text) = Default::default();
+        let (endpoints, digester, text, bindings) = Default::default();
         let mut editor =
-            Self { writer: Writer::new(preparer, usize::MAX), endpoints, digester, text };
-        let mut changes = Prepared::deferred(Changes::new());
+            Self { writer: Writer::new(preparer, usize::MAX), endpoints, digester, text, bindings };
+        let mut changes = Prepared::default();
         Transaction::new(&mut editor, &mut changes.batch, true).add_built_ins();
         assert!(matches!(editor.change_table(&mut changes), Ok(Ok(_))), "an empty table has room");
         editor
@@ -67,6 +74,14 @@ impl<Q: Value> Editor<Q> {
         let Ok(receipt) = self.writer.apply(changes)? else {
             return Ok(Err(Error::new(Cause::TableFull)));
         };
+        for ((pattern, change), group) in receipt.changes().zip(receipt.groups()) {
+            let bindings = usize::from(layout::describes_binding(pattern, group));
+            match change.outcome() {
+                Outcome::Added => self.bindings += bindings,
+                Outcome::Removed => self.bindings -= bindings,
+                Outcome::Replaced | Outcome::Absent => {}
+            }
+        }
         Ok(Ok(Receipt { version: receipt.version() }))
     }
 }
@@ -116,8 +131,11 @@ impl<Q: Value> swap::Editor for Editor<Q> {
 
     fn seal(&mut self) -> Option<Table<Q>> {
         let mut table = self.writer.seal()?;
-        table.attachment =
-            Some(Arc::new(Directory { endpoints: self.endpoints.objects().clone() }));
+        table.attachment = Some(Arc::new(Directory {
+            endpoints: self.endpoints.objects().clone(),
+            endpoint_bytes: self.endpoints.bytes(),
+            bindings: self.bindings,
+        }));
         Some(table)
     }
 

@@ -102,6 +102,9 @@ impl Endpoint {
 /// What is published with each version of the table, as its attachment.
 pub(super) struct Directory {
     pub endpoints: Objects<Endpoint>,
+    pub endpoint_bytes: usize,
+    /// Not the table's own count, which is of entries: declarations and conditions among them.
+    pub bindings: usize,
 }
 
 impl Directory {

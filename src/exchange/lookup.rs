@@ -32,13 +32,30 @@ impl<'a, Q> Lookup<'a, Q> {
         self.table.destinations(row).next()
     }
 
+    pub fn exchanges(self) -> impl Iterator<Item = &'a Target<Q>> {
+        self.rows_under(Text::default().declarations())
+            .flat_map(move |row| self.table.destinations(row))
+    }
+
+    pub fn queues(self) -> impl Iterator<Item = &'a Target<Q>> {
+        self.rows_from(DEFAULT_EXCHANGE.id).flat_map(move |row| self.table.destinations(row))
+    }
+
+    pub fn bindings(self) -> impl Iterator<Item = Binding> {
+        let sources = self.exchanges().map(Target::id).filter(|&id| id != DEFAULT_EXCHANGE.id);
+        sources
+            .flat_map(move |source| self.rows_from(source))
+            .filter(move |&row| !self.table.group_name(row).is_some_and(layout::is_digest))
+            .flat_map(move |row| self.bindings_in(row))
+    }
+
     /// The rows of all bindings from `source`.
     pub fn rows_from(self, source: Id) -> impl Iterator<Item = Row<'a>> {
         self.rows_under(Text::default().bindings_from(source))
     }
 
     /// The rows whose first word is `start`.
-    pub fn rows_under(self, start: &mut Text) -> impl Iterator<Item = Row<'a>> + use<'a, Q> {
+    fn rows_under(self, start: &mut Text) -> impl Iterator<Item = Row<'a>> + use<'a, Q> {
         let path = self.path(start.words(b"#"));
         let candidates = Search::new(self.table.view, &path, Relation::Covered);
         candidates.filter(move |&row| path.starts_like(row))

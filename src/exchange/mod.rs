@@ -42,6 +42,7 @@ mod traversal;
 // Changing it.
 mod editor;
 mod receipt;
+mod submit;
 mod transaction;
 // Both.
 mod topology;
@@ -53,5 +54,6 @@ pub use fields::{Fields, FieldsIter, Value};
 pub use receipt::Receipt;
 pub use routes::{Queues, Routes};
 pub use snapshot::Snapshot;
+pub use submit::{QueueFull, Ticket};
 pub use topology::Topology;
 pub use trace::{Arrival, Visit};

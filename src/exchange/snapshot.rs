@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::declaration::Exchange;
+use super::declaration::{Binding, Exchange};
 use super::endpoint::{Table, Target};
 use super::error::Error;
 use super::fields::Fields;
@@ -55,6 +55,40 @@ impl<Q> Snapshot<Q> {
     #[must_use]
     pub fn queue(&self, name: &str) -> Option<&Q> {
         Lookup::of(&self.0).queue(name).map(Target::handle)
+    }
+
+    /// Every exchange, the built-in ones too, in no promised order.
+    pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
+        let lookup = Lookup::of(&self.0);
+        lookup.exchanges().map(move |target| lookup.endpoints.get(target.id()).exchange())
+    }
+
+    /// The name and the handle of every queue, in no promised order.
+    pub fn queues(&self) -> impl Iterator<Item = (&str, &Q)> {
+        let lookup = Lookup::of(&self.0);
+        lookup
+            .queues()
+            .map(move |target| (lookup.endpoints.get(target.id()).name(), target.handle()))
+    }
+
+    /// Every binding, with its key and arguments as they were given, in no promised order. The
+    /// default exchange's are left out, since nobody makes them.
+    ///
+    /// ```
+    /// use topicswap::exchange::{Binding, Topology};
+    ///
+    /// let topology: Topology<u32> = Topology::new();
+    /// let binding = Binding::to_queue("amq.topic", "audit", "order.#");
+    /// topology.declare_queue("audit", 7)?;
+    /// topology.bind(binding.clone())?;
+    ///
+    /// let snapshot = topology.snapshot();
+    /// assert!(snapshot.queues().eq([("audit", &7)]));
+    /// assert!(snapshot.bindings().eq([binding]));
+    /// # Ok::<(), topicswap::exchange::Error>(())
+    /// ```
+    pub fn bindings(&self) -> impl Iterator<Item = Binding> {
+        Lookup::of(&self.0).bindings()
     }
 
     /// Grows by one with each batch that changes what a snapshot can show.

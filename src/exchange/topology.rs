@@ -4,14 +4,20 @@ use std::sync::Arc;
 use super::batch::Batch;
 use super::declaration::{Binding, Exchange};
 use super::editor::{Editor, Request};
+use super::endpoint::Directory;
 use super::error::Error;
 use super::fields::Fields;
 use super::receipt::Receipt;
 use super::routes::Routes;
 use super::snapshot::Snapshot;
+use super::submit::{QueueFull, Ticket};
 use super::trace::{Visit, trace};
+use crate::router::queueing;
 use crate::swap::Swap;
-use crate::table::Held;
+use crate::table::{Gauges, Held, Stats};
+
+/// The operations that [`Topology::submit`] lets wait.
+const MAX_PENDING: usize = 65_536;
 
 /// The exchanges, queues and bindings of one virtual host, which any number of threads route on and
 /// change at once. Clones share them.
@@ -42,10 +48,12 @@ use crate::table::Held;
 ///
 /// A handle is dropped by the commit that deletes its queue, unless a snapshot or a result still
 /// shows it; see [`reclaim`](Self::reclaim). `Drop` runs on a writer's thread and outside the lock,
-/// so it may use the topology. A panic in it goes no further than the panic hook.
+/// so it may use the topology. That thread may be the background one, so there a [`Ticket`] must be
+/// [waited for](Ticket::wait), not awaited. A panic in `Drop` goes no further than the panic hook.
 #[derive(Clone)]
 pub struct Topology<Q: Clone + Send + Sync + 'static> {
     swap: Arc<Swap<Editor<Q>>>,
+    gauges: Arc<Gauges>,
 }
 
 impl<Q: Clone + Send + Sync + 'static> Topology<Q> {
@@ -53,7 +61,9 @@ impl<Q: Clone + Send + Sync + 'static> Topology<Q> {
     /// `amq.fanout`, `amq.topic`, `amq.headers` and `amq.match`.
     #[must_use]
     pub fn new() -> Self {
-        Self { swap: Arc::new(Swap::new(Editor::new(), usize::MAX)) }
+        let editor = Editor::new();
+        let gauges = editor.writer.gauges();
+        Self { swap: Arc::new(Swap::new(editor, MAX_PENDING)), gauges }
     }
 
     /// The queues that a message published to `exchange` reaches now. The strings in its `CC` and
@@ -113,6 +123,40 @@ impl<Q: Clone + Send + Sync + 'static> Topology<Q> {
         self.swap.commit(Request::new(batch))
     }
 
+    /// Queues `batch` and returns without waiting for any writer. A background thread applies it,
+    /// in order with this thread's other changes, as for [`Router::submit`](crate::Router::submit).
+    ///
+    /// ```
+    /// use topicswap::exchange::{Batch, Topology};
+    ///
+    /// let (topology, mut batch) = (Topology::new(), Batch::new());
+    /// batch.declare_queue("audit", 7);
+    /// let ticket = topology.submit(batch).unwrap_or_else(|full| full.wait());
+    /// // Other work goes on here.
+    /// ticket.wait()?;
+    /// assert_eq!(topology.snapshot().queue("audit"), Some(&7));
+    /// # Ok::<(), topicswap::exchange::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`QueueFull`], which holds the batch, if others wait and it would bring them past 65,536
+    /// operations. Other refusals come through the ticket.
+    pub fn submit(&self, batch: Batch<Q>) -> Result<Ticket<Q>, QueueFull<Q>> {
+        queueing::submit(&self.swap, Request::new(batch)).map(Ticket).map_err(QueueFull)
+    }
+
+    /// [`commit`](Self::commit) for async tasks, on any executor. It never blocks.
+    ///
+    /// The first poll applies a small batch that deletes nothing on the spot, if no other writer is
+    /// busy, and otherwise queues it for the background thread. If the future is dropped, the batch
+    /// is applied whole or not at all.
+    ///
+    /// # Errors
+    /// As for [`commit`](Self::commit).
+    pub async fn commit_async(&self, batch: Batch<Q>) -> Result<Receipt, Error> {
+        queueing::commit_async(&self.swap, Request::new(batch)).await
+    }
+
     /// Commits one [`Batch::declare_exchange`].
     ///
     /// # Errors
@@ -167,6 +211,20 @@ impl<Q: Clone + Send + Sync + 'static> Topology<Q> {
         let mut batch = Batch::new();
         add(&mut batch);
         self.commit(batch)
+    }
+
+    /// Sizes and counters, as for a router. It takes no lock.
+    ///
+    /// `bindings` counts those that [`Snapshot::bindings`] lists, and `destinations` the queues and
+    /// exchanges. `commits` counts the batches that changed something, and the first of those
+    /// declared the built-in exchanges.
+    #[must_use]
+    pub fn stats(&self) -> Stats {
+        let table = self.swap.load();
+        let (directory, stats) =
+            (Directory::of(&table), self.gauges.stats(&table, self.swap.pending()));
+        let live_bytes = stats.live_bytes + directory.endpoint_bytes;
+        Stats { bindings: directory.bindings, live_bytes, ..stats }
     }
 
     /// Frees now whatever no snapshot shows, and drops the handles of deleted queues in it.

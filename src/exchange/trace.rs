@@ -3,6 +3,7 @@
 use hashbrown::HashSet;
 
 use super::declaration::{Binding, Exchange};
+use super::encoding;
 use super::endpoint::Table;
 use super::error::Error;
 use super::fields::Fields;
@@ -83,7 +84,15 @@ pub(super) fn trace<Q>(
         }
     })?;
     for visit in &mut visits {
-        visit.matched.sort_by(|a, b| (a.destination(), a.key()).cmp(&(b.destination(), b.key())));
+        visit.matched.sort_by(|a, b| {
+            let by_ends = (a.destination(), a.key()).cmp(&(b.destination(), b.key()));
+            by_ends.then_with(|| encoded_arguments(a).cmp(&encoded_arguments(b)))
+        });
     }
     Ok(visits)
+}
+
+/// Gives an order that is the same in every run, which the table's is not.
+fn encoded_arguments(binding: &Binding) -> Option<Vec<u8>> {
+    encoding::arguments(binding.arguments(), &mut Vec::new()).ok().map(<[u8]>::to_vec)
 }

@@ -38,11 +38,22 @@ pub(super) enum Via {
 pub(super) struct Traversal {
     key: Text,
     walk: Walk,
+    latest: Latest,
     queues: Collector,
     exchanges: Exchanges,
     /// The rows that have matched, if the message has several keys. Without this, a thousand keys
     /// that match `#` would each bring its whole list.
     rows: HashSet<u32>,
+}
+
+/// The exchange that was last looked up. A connection publishes mostly to one, and finding it again
+/// would take a second walk for each message.
+#[derive(Default)]
+struct Latest {
+    /// That of the table in which `name` led to `exchange`.
+    stamp: Option<(u64, u64)>,
+    name: String,
+    exchange: Option<Declared>,
 }
 
 /// The exchanges that a message has reached. One that stays in the first touches no set.
@@ -100,7 +111,7 @@ impl Traversal {
     ) -> Result<(), Error> {
         let contents = table.contents();
         let first = self
-            .find_exchange(&contents, name)
+            .exchange(table, name)
             .ok_or_else(|| Error::new(Cause::NoExchange { name: shown(name) }))?;
         if first.is_internal {
             return Err(Error::new(Cause::InternalExchange { name: shown(name) }));
@@ -111,13 +122,18 @@ impl Traversal {
         let (mut exchange, mut via) = (first, Via::Publish);
         for visit in 0.. {
             observe(Event::Entered(exchange, via));
+            let earlier = self.exchanges.later.len();
             if !self.visit(&contents, exchange, visit, &message, &mut observe)
                 && exchange.has_alternate
             {
                 self.reach_alternate(table, exchange, visit);
             }
-            let Some(&next) = self.exchanges.later.get(visit) else { break };
-            (exchange, via) = next;
+            if visit == self.exchanges.later.len() {
+                break;
+            }
+            // The table's order is by a seeded hash, and a trace should be the same in every run.
+            self.exchanges.later[earlier..].sort_unstable_by_key(|(exchange, _)| exchange.id);
+            (exchange, via) = self.exchanges.later[visit];
         }
         if !self.exchanges.later.is_empty() || !headers.is_empty() {
             self.reset();
@@ -135,7 +151,7 @@ impl Traversal {
         message: &Message<'_>,
         observe: &mut impl FnMut(Event<'a>),
     ) -> bool {
-        let Self { key: text, walk, queues, exchanges, rows } = self;
+        let Self { key: text, walk, queues, exchanges, rows, .. } = self;
         let has_copies =
             message.has_copies() && matches!(exchange.kind, Kind::Direct | Kind::Topic);
         let (mut key, mut copies, mut has_match) = (message.key, message.copies(), false);
@@ -168,15 +184,21 @@ impl Traversal {
         }
     }
 
+    #[inline(always)]
+    fn exchange<Q>(&mut self, table: &Table<Q>, name: &str) -> Option<Declared> {
+        if self.latest.stamp != Some(table.stamp()) || self.latest.name != name {
+            self.latest.exchange = Some(self.find_exchange(table, name)?);
+            self.latest.stamp = Some(table.stamp());
+            name.clone_into(&mut self.latest.name);
+        }
+        self.latest.exchange
+    }
+
     /// A walk finds it as well as an exact lookup would, and allocates nothing for a long name.
     #[inline(never)]
-    fn find_exchange<Q>(
-        &mut self,
-        table: &Contents<'_, Target<Q>>,
-        name: &str,
-    ) -> Option<Declared> {
+    fn find_exchange<Q>(&mut self, table: &Table<Q>, name: &str) -> Option<Declared> {
         let name = Some(name.as_bytes()).filter(|name| name.len() <= MAX_NAME_BYTES)?;
-        let mut found = None;
+        let (table, mut found) = (table.contents(), None);
         self.walk.start(
             &table.view,
             Dialect::Amqp,
@@ -189,7 +211,7 @@ impl Traversal {
     #[inline(never)]
     fn reach_alternate<Q>(&mut self, table: &Table<Q>, exchange: Declared, visit: usize) {
         let name = Directory::of(table).endpoints.get(exchange.id).exchange().alternate();
-        if let Some(alternate) = name.and_then(|name| self.find_exchange(&table.contents(), name)) {
+        if let Some(alternate) = name.and_then(|name| self.find_exchange(table, name)) {
             self.exchanges.reach(alternate, Via::AlternateOf(visit));
         }
     }

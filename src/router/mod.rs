@@ -6,13 +6,14 @@ mod config;
 mod difference;
 mod matches;
 mod query;
+pub(crate) mod queueing;
 mod routes;
 mod snapshot;
 mod submit;
 
 use std::hash::Hash;
 use std::sync::Arc;
-use std::{fmt, future, panic};
+use std::{fmt, panic};
 
 pub use binding::{Binding, Bindings};
 pub use config::Config;
@@ -22,7 +23,7 @@ pub use routes::{Destinations, Routes};
 pub use snapshot::Snapshot;
 pub use submit::{QueueFull, Ticket};
 
-use crate::swap::{Editor, Started, Swap};
+use crate::swap::{Editor, Swap};
 use crate::syntax::Pattern;
 use crate::table::{
     Batch, Change, Error, Gauges, Held, Prepared, Preparer, Receipt, Stats, Threads, Writer,
@@ -303,12 +304,7 @@ where
             Ok(prepared) => prepared,
             Err(invalid) => return Ok(Ticket(Err(invalid))),
         };
-        match self.swap.submit(prepared) {
-            Ok(ticket) => Ok(Ticket(Ok(ticket))),
-            Err(prepared) => {
-                Err(QueueFull { swap: self.swap.clone(), prepared: Box::new(prepared) })
-            }
-        }
+        queueing::submit(&self.swap, prepared).map(|ticket| Ticket(Ok(ticket))).map_err(QueueFull)
     }
 
     /// [`commit`](Self::commit) for async tasks, on any executor. It never blocks.
@@ -340,12 +336,7 @@ where
             true => self.preparer.prepare(batch, Threads::Own)?,
             false => Prepared::deferred(batch),
         };
-        match self.swap.commit_or_queue(prepared) {
-            Started::Done(outcome) => outcome,
-            Started::Queued(ticket) => {
-                future::poll_fn(move |context| ticket.poll(context.waker())).await
-            }
-        }
+        queueing::commit_async(&self.swap, prepared).await
     }
 
     /// The patterns and values of the plain bindings of `destination`, in no promised order. Only

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::hash::Hash;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::swap::{self, Swap};
-use crate::table::{Batch, Error, Prepared, Receipt, Writer};
+use super::queueing::Overflow;
+use crate::swap;
+use crate::table::{Batch, Error, Receipt, Writer};
 
 /// A submitted batch. It completes once the batch is visible, or refused.
 ///
@@ -87,14 +87,10 @@ where
 /// # Ok::<(), topicswap::Error>(())
 /// ```
 #[must_use = "the batch was not submitted"]
-pub struct QueueFull<D, V = ()>
+pub struct QueueFull<D, V = ()>(pub(crate) Overflow<Writer<D, V>>)
 where
     D: Clone + Eq + Hash + Send + Sync + 'static,
-    V: Clone + Send + Sync + 'static,
-{
-    pub(crate) swap: Arc<Swap<Writer<D, V>>>,
-    pub(crate) prepared: Box<Prepared<D, V>>,
-}
+    V: Clone + Send + Sync + 'static;
 
 impl<D, V> QueueFull<D, V>
 where
@@ -103,18 +99,12 @@ where
 {
     /// The batch, as it was given.
     pub fn into_batch(mut self) -> Batch<D, V> {
-        std::mem::take(&mut self.prepared.batch)
+        std::mem::take(&mut self.0.batch.batch)
     }
 
     /// Blocks until there is room, and submits the batch.
     pub fn wait(self) -> Ticket<D, V> {
-        let _ = self.place_in_line().wait();
-        Ticket(Ok(self.swap.submit_regardless(*self.prepared)))
-    }
-
-    /// An empty batch, which completes when the queue ahead of it has been applied.
-    fn place_in_line(&self) -> Ticket<D, V> {
-        Ticket(Ok(self.swap.submit_regardless(Prepared::deferred(Batch::new()))))
+        Ticket(Ok(self.0.wait()))
     }
 }
 
@@ -128,10 +118,7 @@ where
 
     #[expect(clippy::async_yields_async, reason = "room comes first, then the ticket")]
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move {
-            let _ = self.place_in_line().await;
-            Ticket(Ok(self.swap.submit_regardless(*self.prepared)))
-        })
+        Box::pin(async move { Ticket(Ok(self.0.wait_async().await)) })
     }
 }
 
@@ -141,7 +128,7 @@ where
     V: Clone + Send + Sync + 'static,
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("QueueFull").field(&self.prepared.batch).finish()
+        f.debug_tuple("QueueFull").field(&self.0.batch.batch).finish()
     }
 }
 
@@ -151,11 +138,7 @@ where
     V: Clone + Send + Sync + 'static,
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (operations, limit) = (self.prepared.batch.len(), self.swap.max_pending());
-        write!(
-            f,
-            "no room for a batch of {operations} under the limit of {limit} pending operations"
-        )
+        self.0.fmt(f)
     }
 }
 

@@ -32,6 +32,12 @@ impl<D> Clone for Contents<'_, D> {
 impl<D> Copy for Contents<'_, D> {}
 
 impl<D, V> Table<D, V> {
+    /// Tables with the same stamp have the same contents.
+    #[inline(always)]
+    pub fn stamp(&self) -> (u64, u64) {
+        (self.storage.preparer.router, self.version)
+    }
+
     #[inline(always)]
     pub fn contents(&self) -> Contents<'_, D> {
         let (destinations, group_names) = (self.destinations(), &self.storage.group_names);

@@ -61,6 +61,19 @@ fn a_binding_with_thousands_of_conditions_fits_a_small_stack() {
 }
 
 #[test]
+fn thousands_of_alternative_conditions_take_linear_memory() {
+    let conditions = (0..7_000).map(|n: u32| (format!("{n:04}"), Value::Void));
+    let binding =
+        on_headers("q0", Fields::from_iter(conditions.chain([("x-match".into(), "any".into())])));
+    let topology = with_queues(1, |_| ());
+    let used = record_allocs(|| _ = topology.bind(binding.clone()).unwrap());
+    // The arguments once for each condition would take 400 MB.
+    assert!(used.peak_mem() < 10_000_000, "{used:?}");
+    assert_eq!(reached(&topology, "amq.headers", "", &[("6999", 1)].into()), [0]);
+    assert!(topology.snapshot().bindings().eq([binding]));
+}
+
+#[test]
 fn a_warm_route_allocates_only_for_a_long_result() {
     let topology = with_queues(500, |batch| {
         batch.declare_exchange(fanout("all"));
@@ -128,7 +141,7 @@ fn large_arguments_that_come_and_go_do_not_pile_up() {
     assert!(used.peak_mem() < 10_000_000, "{used:?}");
 }
 
-/// `size` exchanges and queues, all bound to `amq.fanout`; and `size` bindings in one slot.
+/// `size` exchanges and queues, all bound to `amq.fanout`; and `size` bindings that differ only in a key that is ignored.
 fn crowded(size: u32) -> Topology<u32> {
     with_queues(size, |batch| {
         for n in 0..size {
@@ -144,18 +157,18 @@ fn crowded(size: u32) -> Topology<u32> {
 
 /// Makes and undoes one change of every kind, beside the most crowded parts.
 fn come_and_go(topology: &Topology<u32>) {
-    let shared_slot = Binding::to_queue("amq.fanout", "q0", "guest");
+    let one_more = Binding::to_queue("amq.fanout", "q0", "guest");
     topology.declare_queue("guest", 0).unwrap();
     topology.declare_exchange(fanout("guest")).unwrap();
     topology.bind(Binding::to_queue("amq.fanout", "guest", "")).unwrap();
     topology.bind(Binding::to_exchange("amq.fanout", "guest", "")).unwrap();
     topology.bind(Binding::to_queue("guest", "q0", "")).unwrap();
-    topology.bind(shared_slot.clone()).unwrap();
+    topology.bind(one_more.clone()).unwrap();
     let mut refused = Batch::new();
     refused.delete_queue("guest");
     refused.delete_exchange("");
     topology.commit(refused).unwrap_err();
-    topology.unbind(shared_slot).unwrap();
+    topology.unbind(one_more).unwrap();
     topology.delete_exchange("guest").unwrap();
     topology.delete_queue("guest").unwrap();
 }
@@ -164,7 +177,6 @@ fn come_and_go(topology: &Topology<u32>) {
 fn a_change_costs_what_it_touches() {
     let [small, large] = [100, 10_000].map(|size| {
         let topology = crowded(size);
-        // Enough rounds to spread the cost of the compactions that they cause.
         record_allocs(|| (0..2_000).for_each(|_| come_and_go(&topology)))
     });
     assert!(large.num_allocs() < small.num_allocs() * 5 / 4, "{small:?} {large:?}");

@@ -59,7 +59,7 @@ fn subscribe<Q>(name: &str, handle: Q) -> Batch<Q> {
 }
 
 /// Turns a deadlock into a failure.
-fn without_hanging(work: impl FnOnce() + Send + 'static) {
+pub fn without_hanging(work: impl FnOnce() + Send + 'static) {
     let (alive, ended) = channel::<()>();
     let worker = thread::spawn(move || (work(), drop(alive)));
     assert_eq!(ended.recv_timeout(PATIENCE), Err(RecvTimeoutError::Disconnected));

@@ -88,6 +88,21 @@ fn compare(rng: &mut Rng, topology: &Topology<u32>, reference: &Reference, to: &
     queues.len()
 }
 
+fn compare_listings(topology: &Topology<u32>, reference: &Reference) {
+    let (snapshot, stats) = (topology.snapshot(), topology.stats());
+    assert_eq!(shown(&Vec::from_iter(snapshot.bindings())), shown(&reference.bindings));
+    let queues = snapshot.queues().map(|(name, &handle)| (name, handle));
+    assert_eq!(BTreeMap::from_iter(queues), reference.queues);
+    let declared = snapshot.exchanges().filter(|exchange| NAMES.contains(&exchange.name()));
+    let declared = declared.map(|exchange| (exchange.name().to_owned(), exchange.clone()));
+    assert_eq!(BTreeMap::from_iter(declared), reference.exchanges);
+
+    const BUILT_IN: usize = 6;
+    assert_eq!(stats.bindings, reference.bindings.len());
+    assert_eq!(stats.destinations, reference.queues.len() + reference.exchanges.len() + BUILT_IN);
+    assert_eq!(stats.destinations, snapshot.queues().count() + snapshot.exchanges().count());
+}
+
 #[test]
 fn batches_apply_whole_or_not_at_all() {
     let (mut accepted, mut undone, mut deliveries) = (0, 0, 0);
@@ -117,6 +132,9 @@ fn batches_apply_whole_or_not_at_all() {
             }
 
             let snapshot = topology.snapshot();
+            if round % 4 == 0 {
+                compare_listings(&topology, &reference);
+            }
             for name in NAMES {
                 assert_eq!(snapshot.queue(name), reference.queues.get(name));
                 assert_eq!(snapshot.exchange(name), reference.exchanges.get(name));

@@ -237,6 +237,38 @@ fn the_version_moves_only_with_what_readers_see() {
 }
 
 #[test]
+fn a_route_finds_the_exchange_of_its_own_topology_and_version() {
+    let [first, second] = [Kind::Fanout, Kind::Direct].map(|kind| {
+        with_queues(1, |batch| {
+            batch.declare_exchange(Exchange::new("x", kind));
+            batch.bind(Binding::to_queue("x", "q0", "k"));
+        })
+    });
+    assert_eq!(reached(&first, "x", "k", NO_HEADERS), [0]);
+    assert_eq!(reached(&second, "x", "k", NO_HEADERS), [0]);
+    let before = second.snapshot();
+    second.delete_exchange("x").unwrap();
+    assert_eq!(refusal(second.route("x", "k", NO_HEADERS)).0, 404);
+    assert_eq!(before.route("x", "k", NO_HEADERS).unwrap().len(), 1);
+}
+
+#[test]
+fn a_trace_has_the_same_order_in_every_topology() {
+    let [first, second] = [(); 2].map(|()| {
+        let topology = with_queues(1, |batch| {
+            for n in 0..30 {
+                batch.declare_exchange(fanout(&n.to_string()));
+                batch.bind(Binding::to_exchange("amq.fanout", &n.to_string(), ""));
+                batch.bind(Binding::to_queue("0", "q0", "").with_arguments([("n", n)].into()));
+            }
+        });
+        topology.trace("amq.fanout", "", NO_HEADERS).unwrap()
+    });
+    assert_eq!((first.len(), first[1].matched().len()), (31, 30));
+    assert_eq!(first, second);
+}
+
+#[test]
 fn a_trace_goes_nearest_first_and_says_how_it_came() {
     let topology = with_queues(1, |batch| {
         batch.declare_exchange(fanout("top"));
