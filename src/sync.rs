@@ -1,5 +1,6 @@
 //! The primitives under `swap/` and `store/`. `loom-tests` compiles those files against a module
-//! of the same name that holds loom's models of these.
+//! of the same name that holds loom's models of these. There `AtomicU64`, which only the store's
+//! cells use, fails on any access that nothing else orders.
 
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 pub(crate) use std::sync::{Arc, Weak};

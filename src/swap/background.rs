@@ -50,14 +50,14 @@ impl Background {
     fn serve<E: Editor>(self, shared: Arc<Shared<E>>) {
         loop {
             let has_work = || !shared.queue.is_empty() || shared.closing.load(Relaxed);
-            shared.submitted.wait_a_while(PATIENCE, has_work);
-            if !has_work() {
+            if !shared.submitted.wait_a_while(PATIENCE, has_work) {
                 // A submitter queues its batch and then takes this lock. So either the batch is seen
                 // here, or the submitter finds no thread and starts one.
                 // Model: `an_idle_thread_strands_no_batch`.
                 let mut running = self.0.lock();
                 if shared.queue.is_empty() {
                     // Under the lock, so that `stop` never leaves this thread the last owner.
+                    // Model: `an_idle_thread_never_outlives_the_table`.
                     drop(shared);
                     *running = None;
                     return;

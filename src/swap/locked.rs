@@ -56,14 +56,16 @@ impl<E: Editor> Locked<E> {
     }
 
     #[inline]
-    pub fn is_quick(&self, batch: &E::Batch) -> bool {
-        !self.has_failed && self.editor.is_quick(batch)
+    pub fn is_quick(&mut self, batch: &E::Batch) -> bool {
+        self.guarded(|this| this.editor.is_quick(batch)).unwrap_or(false)
     }
 
     #[inline]
     pub fn apply(&mut self, batch: &mut E::Batch) -> Applied<E> {
-        self.unswept += weight::<E>(batch);
-        self.guarded(|this| this.editor.apply(batch))
+        self.guarded(|this| {
+            this.unswept += weight::<E>(batch);
+            this.editor.apply(batch)
+        })
     }
 
     /// Swaps in the editor's table, under the lock, so that versions appear in order. Gives the one

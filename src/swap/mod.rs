@@ -14,10 +14,11 @@
 //! Leadership is a flag beside the lock so that the other writers wait for their *reply*, which
 //! comes in order, and not for the *lock*, which is unfair. Nobody is ever appointed leader: whoever
 //! needs a turn and finds the flag clear takes it. A background thread needs one whenever submitted
-//! batches are waiting, and ends when none have come for a while. The lock itself is wanted only by the leader, `inspect` and `reclaim`, and
-//! each hands it to whoever waits for it, so none of them can shut the others out by looping.
+//! batches are waiting, and ends when none have come for a while. The lock itself is wanted only by
+//! the leader, `inspect` and `reclaim`, and each hands it to whoever waits for it, so none of them
+//! can shut the others out by looping.
 //!
-//! `loom-tests` compiles these files unchanged, so they take their primitives from `crate::sync`.
+//! `loom-tests` compiles these files too, so they take their primitives from `crate::sync`.
 //! "Model:" names the model there that fails if the line below is weakened.
 
 mod background;
@@ -124,12 +125,16 @@ impl<E: Editor> Swap<E> {
     #[inline]
     pub fn commit_or_queue(&self, batch: E::Batch) -> Started<E> {
         let shared = &*self.shared;
+        // Model: `an_async_commit_keeps_its_place`.
         if shared.try_lead_alone() {
             // Either way is correct, so a `try_lock` that fails for no reason does no harm.
-            match shared.writer.try_lock().filter(|writer| writer.is_quick(&batch)) {
-                Some(writer) => return Started::Done(shared.lead_with(writer, batch, false)),
-                None => shared.resign(),
+            // Model: `an_async_commit_never_waits`.
+            if let Some(mut writer) = shared.writer.try_lock()
+                && writer.is_quick(&batch)
+            {
+                return Started::Done(shared.lead_with(writer, batch, false));
             }
+            shared.resign();
         }
         Started::Queued(
             self.submit(batch).unwrap_or_else(|batch| self.submit_regardless(batch).revocable()),
@@ -170,7 +175,8 @@ impl<E: Editor> Swap<E> {
         self.shared.pending.load(Relaxed)
     }
 
-    /// Gives the current table once `is_wanted` says yes to it. Until then, the next swap wakes `waker`.
+    /// Gives the current table once `is_wanted` says yes to it. Until then, the next commit that
+    /// changes the table wakes `waker`. `reclaim` wakes nobody: its table has the same contents.
     pub fn poll_table(
         &self,
         watch: &mut Watch,

@@ -24,21 +24,21 @@ impl Signal {
         });
     }
 
-    /// The same, but gives up after sleeping for `patience`.
-    pub fn wait_a_while(&self, patience: Duration, ready: impl Fn() -> bool) {
-        self.wait(ready, |wake, guard| !wake.wait_for(guard, patience).timed_out());
+    /// The same, but gives up after sleeping for `patience`, and then says no.
+    pub fn wait_a_while(&self, patience: Duration, ready: impl Fn() -> bool) -> bool {
+        self.wait(ready, |wake, guard| !wake.wait_for(guard, patience).timed_out())
     }
 
     fn wait(
         &self,
         ready: impl Fn() -> bool,
         sleep: impl Fn(&Condvar, &mut MutexGuard<'_, ()>) -> bool,
-    ) {
+    ) -> bool {
         // Most turns are over sooner than a thread could fall asleep.
         let backoff = Backoff::new();
         while !backoff.is_completed() {
             if ready() {
-                return;
+                return true;
             }
             backoff.snooze();
         }
@@ -47,9 +47,13 @@ impl Signal {
         // sleeper. If that one, this Acquire pairs with its Release, and `ready` sees the change.
         // Model: `no_writer_sleeps_for_ever`.
         self.sleepers.fetch_add(1, Acquire);
-        while !ready() && sleep(&self.wake, &mut guard) {}
+        let mut in_time = true;
+        while in_time && !ready() {
+            in_time = sleep(&self.wake, &mut guard);
+        }
         // Relaxed: counting a sleeper that has left costs only a needless `notify_all`.
         self.sleepers.fetch_sub(1, Relaxed);
+        in_time
     }
 
     pub fn notify(&self) {

@@ -50,6 +50,7 @@ impl<E: Editor> Ticket<E> {
 
 impl<E: Editor> Drop for Ticket<E> {
     fn drop(&mut self) {
+        // Model: `a_withdrawn_batch_leaves_no_trace`.
         if self.is_revocable {
             drop_quietly(self.reply.take_batch());
         }
