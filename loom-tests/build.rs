@@ -1,124 +1,134 @@
-//! Lists the models, and makes a broken copy of the sources for each variant.
+//! Lists the models, and copies the engine with a switch for each variant's mistake.
+//!
+//! An expression `right` that a variant breaks becomes
+//! `(if crate::is_running("variant") { wrong } else { right })`. So the engine is compiled once for
+//! all variants, its own sources have no test switches, and every line keeps its number.
 //!
 //! A variant whose text is no longer in its file fails its own test and not the build, so that the
-//! models still run on a protocol that somebody is changing.
+//! models still run on an engine that somebody is changing.
 
-#[path = "src/variants.rs"]
+#[path = "src/variants/mod.rs"]
 #[allow(dead_code, reason = "the descriptions are for the program")]
 mod variants;
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::error::Error;
 use std::fmt::Write;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use variants::{VARIANTS, Variant};
+use variants::{Edit, Variant};
 
-/// The modules of a copy, and where each comes from.
-const MODULES: [(&str, &str); 5] = [
-    ("arena", "src/trie/arena.rs"),
-    ("swap", "src/swap/mod.rs"),
-    ("editors", "loom-tests/src/editors/mod.rs"),
-    ("support", "loom-tests/src/support.rs"),
-    ("sync", "loom-tests/src/sync/mod.rs"),
+/// The modules that are copied, and where each is. `sync` is not among them: it has stand-ins.
+const MODULES: [(&str, &str); 6] = [
+    ("quiet", "src/quiet.rs"),
+    ("store", "src/store"),
+    ("swap", "src/swap"),
+    ("syntax", "src/syntax"),
+    ("table", "src/table"),
+    ("trie", "src/trie"),
 ];
 
-struct Model {
-    name: String,
-    module: String,
+type Sources = BTreeMap<PathBuf, String>;
+
+/// One edit of a variant, and where its expression is.
+struct Switch {
+    variant: &'static str,
+    edit: &'static Edit,
+    expression: Range<usize>,
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     env::set_current_dir("..")?;
-    for watched in ["src", "../src/swap", "../src/trie/arena.rs"] {
-        println!("cargo::rerun-if-changed={watched}");
-    }
-    let models = find_models()?;
     let (mut catalogue, mut tests) = (String::new(), String::new());
 
-    catalogue += "const MODELS: &[(&str, Model)] = &[\n";
-    for Model { name, module } in &models {
-        writeln!(catalogue, "({name:?}, models::{module}::{name}),")?;
-        writeln!(tests, "#[test] fn model_{name}() {{ passes({name:?}) }}")?;
+    let mut engine = Sources::new();
+    for (module, path) in MODULES {
+        println!("cargo::rerun-if-changed=../{path}");
+        read_sources(Path::new(path), &mut engine)?;
+        let copy = out.join(path);
+        let root = if Path::new(path).is_dir() { copy.join("mod.rs") } else { copy };
+        writeln!(catalogue, "#[allow(warnings, clippy::all)] #[path = {root:?}] mod {module};")?;
     }
-    catalogue += "];\n";
 
-    let mut broken = String::new();
-    for variant @ Variant { name, symptom, .. } in VARIANTS {
-        match break_a_copy(variant, &models, &out.join(name)) {
-            Ok(module) => {
-                writeln!(catalogue, "#[allow(warnings, clippy::all)] mod {name} {{\n{module}}}")?;
-                writeln!(broken, "Ok({name}::model::{}),", variant.model)?;
-            }
-            Err(cause) => writeln!(broken, "Err({:?}),", cause.to_string())?,
+    println!("cargo::rerun-if-changed=src/models");
+    let mut models = Sources::new();
+    read_sources(Path::new("loom-tests/src/models"), &mut models)?;
+    catalogue += "const MODELS: &[(&str, fn())] = &[\n";
+    for (file, text) in &models {
+        let module = file.file_stem().unwrap_or_default().display();
+        for name in text.lines().filter_map(|line| line.strip_prefix("pub fn ")?.split('(').next())
+        {
+            writeln!(catalogue, "({name:?}, models::{module}::{name}),")?;
+            writeln!(tests, "#[test] fn model_{name}() {{ passes({name:?}) }}")?;
+        }
+    }
+
+    let mut switches = Vec::new();
+    catalogue += "];\nconst STALE: &[(&str, &str)] = &[\n";
+    for variant @ Variant { name, symptom, .. } in variants::all() {
+        match locate(variant, &engine) {
+            Ok(found) => switches.extend(found),
+            Err(cause) => writeln!(catalogue, "({name:?}, {cause:?}),")?,
         }
         writeln!(tests, "#[test] fn catches_{name}() {{ fails({name:?}, {symptom:?}) }}")?;
     }
-    writeln!(catalogue, "const BROKEN: &[Result<Model, &str>] = &[\n{broken}];")?;
+    catalogue += "];\n";
 
+    for (file, text) in engine {
+        let copy = out.join(&file);
+        let here = switches.iter().filter(|switch| Path::new(switch.edit.file) == file);
+        fs::create_dir_all(copy.parent().unwrap_or(&out))?;
+        fs::write(copy, with_switches(text, here))?;
+    }
     fs::write(out.join("catalogue.rs"), catalogue)?;
     Ok(fs::write(out.join("tests.rs"), tests)?)
 }
 
-fn find_models() -> io::Result<Vec<Model>> {
-    let mut models = Vec::new();
-    for file in files_of(Path::new("loom-tests/src/models/mod.rs"))? {
-        let module = file.file_stem().unwrap_or_default().to_string_lossy();
-        for line in fs::read_to_string(&file)?.lines() {
-            if let Some(name) = line.strip_prefix("pub fn ").and_then(|rest| rest.split('(').next())
-            {
-                models.push(Model { name: name.to_owned(), module: module.to_string() });
-            }
-        }
-    }
-    Ok(models)
-}
-
-/// Copies the protocol and the variant's model under `to`, and gives the `mod` items for them.
-fn break_a_copy(variant: &Variant, models: &[Model], to: &Path) -> Result<String, Box<dyn Error>> {
-    let model = models.iter().find(|model| model.name == variant.model);
-    let model = model.ok_or_else(|| format!("there is no model {}", variant.model))?;
-    let model_file = format!("loom-tests/src/models/{}.rs", model.module);
-
-    let mut items = "use crate::explore;\n".to_owned();
-    for (module, root) in MODULES.into_iter().chain([("model", &*model_file)]) {
-        for file in files_of(Path::new(root))? {
-            let mut text = fs::read_to_string(&file)?.replace("\r\n", "\n");
-            if file == Path::new(variant.file) {
-                text = patch(text, variant)?;
-            }
-            let copy = to.join(&file);
-            fs::create_dir_all(copy.parent().unwrap_or(to))?;
-            fs::write(copy, text.replace("crate::", &format!("crate::{}::", variant.name)))?;
-        }
-        writeln!(items, "#[path = {:?}] pub mod {module};", to.join(root))?;
-    }
-    Ok(items)
-}
-
-fn patch(mut text: String, variant: &Variant) -> Result<String, String> {
-    for (right, wrong) in variant.edits {
-        let count = text.matches(right).count();
-        if count != 1 {
-            return Err(format!("{} has {right:?} {count} times, not once", variant.file));
-        }
-        text = text.replace(right, wrong);
-    }
-    // An edit may name an ordering that the file does not import. This yields to those it does.
-    Ok(text + "use std::sync::atomic::Ordering::*;\n")
-}
-
-/// The files of the module whose root is `root`.
-fn files_of(root: &Path) -> io::Result<Vec<PathBuf>> {
-    let Some(directory) = root.parent().filter(|_| root.ends_with("mod.rs")) else {
-        return Ok(vec![root.to_owned()]);
+fn locate(variant: &'static Variant, engine: &Sources) -> Result<Vec<Switch>, String> {
+    let locate = |edit: &'static Edit| {
+        let text = engine.get(Path::new(edit.file)).map_or("", String::as_str);
+        let [before, right, after] = edit.parts();
+        let wanted = [before, right, after].concat();
+        let found: Vec<_> = text.match_indices(&wanted).map(|(at, _)| at + before.len()).collect();
+        let [start] = found[..] else {
+            return Err(format!("{} has {wanted:?} {} times, not once", edit.file, found.len()));
+        };
+        Ok(Switch { variant: variant.name, edit, expression: start..start + right.len() })
     };
-    let mut files = Vec::new();
-    for entry in fs::read_dir(directory)? {
-        files.push(entry?.path());
+    variant.edits.iter().map(locate).collect()
+}
+
+fn with_switches<'a>(mut text: String, switches: impl Iterator<Item = &'a Switch>) -> String {
+    let mut insertions = Vec::new();
+    for Switch { variant, edit: Edit { wrong, .. }, expression } in switches {
+        let opening = format!("(if crate::is_running({variant:?}) {{ {wrong} }} else {{ ");
+        // Of two expressions that start together, the longer is the outer one.
+        insertions.push((expression.start, Reverse(expression.end), opening));
+        insertions.push((expression.end, Reverse(usize::MAX), " })".to_owned()));
     }
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "rs"));
-    files.sort();
-    Ok(files)
+    insertions.sort();
+    for (at, _, insertion) in insertions.iter().rev() {
+        text.insert_str(*at, insertion);
+    }
+    if !insertions.is_empty() {
+        // An edit may name an ordering that the file does not import. This yields to those it does.
+        text += "use std::sync::atomic::Ordering::*;\n";
+    }
+    text
+}
+
+/// Reads the Rust file at `path`, or all those under it.
+fn read_sources(path: &Path, sources: &mut Sources) -> io::Result<()> {
+    if path.is_dir() {
+        for entry in fs::read_dir(path)? {
+            read_sources(&entry?.path(), sources)?;
+        }
+    } else if path.extension().is_some_and(|extension| extension == "rs") {
+        sources.insert(path.to_owned(), fs::read_to_string(path)?.replace("\r\n", "\n"));
+    }
+    Ok(())
 }

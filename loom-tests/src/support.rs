@@ -1,9 +1,10 @@
 //! What several models do.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use crate::editors::journal::{Entry, Journal, Refused};
-use crate::swap::{Editor, Swap, Ticket};
+use crate::swap::{Editor, Started, Swap, Ticket};
 use crate::sync::thread::{self, JoinHandle};
 
 /// Starts a thread with its own handle to `swap`.
@@ -23,6 +24,19 @@ pub fn submit(swap: &Swap<Journal>, entry: Entry) -> Ticket<Journal> {
 /// Awaits `ticket`, which unlike `wait` never helps: it relies on being woken.
 pub fn block_on(ticket: &Ticket<Journal>) -> Result<usize, Refused> {
     loom::future::block_on(std::future::poll_fn(|context| ticket.poll(context.waker())))
+}
+
+/// Awaits what `commit_or_queue` began.
+pub fn finish(started: Started<Journal>) -> Result<usize, Refused> {
+    match started {
+        Started::Done(outcome) => outcome,
+        Started::Queued(ticket) => block_on(&ticket),
+    }
+}
+
+/// What `work` gives, unless it panics.
+pub fn unless_it_panics<T>(work: impl FnOnce() -> T) -> Option<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
 /// The letters in the table now, in alphabetical order.

@@ -1,8 +1,14 @@
 //! A test for each model, which must pass, and for each broken variant, which must be caught.
 
-use std::process::Command;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 include!(concat!(env!("OUT_DIR"), "/tests.rs"));
+
+/// The slowest model takes some ten seconds.
+const DEADLINE: Duration = Duration::from_secs(600);
 
 struct Run {
     status: Option<i32>,
@@ -11,9 +17,25 @@ struct Run {
 }
 
 fn run(name: &str) -> Run {
-    let output = Command::new(env!("CARGO_BIN_EXE_loom-tests")).arg(name).output().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_loom-tests"));
+    let mut child =
+        command.arg(name).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let start = Instant::now();
+    while child.try_wait().unwrap().is_none() {
+        if start.elapsed() > DEADLINE {
+            child.kill().unwrap();
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.code().is_some(), "{name} crashed or ran out of time: {output:?}");
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Run { status: output.status.code(), report: text(output.stdout), failure: text(output.stderr) }
+}
+
+fn listing() -> String {
+    let output = Command::new(env!("CARGO_BIN_EXE_loom-tests")).output().unwrap();
+    String::from_utf8(output.stdout).unwrap()
 }
 
 fn passes(model: &str) {
@@ -39,11 +61,31 @@ fn an_unknown_name_is_not_taken_for_a_pass_or_a_catch() {
 
 #[test]
 fn every_model_has_a_variant_to_show_that_it_can_fail() {
-    let listing = Command::new(env!("CARGO_BIN_EXE_loom-tests")).output().unwrap().stdout;
-    let listing = String::from_utf8(listing).unwrap();
+    let listing = listing();
     let models: Vec<_> = listing.split("\n\n").skip(1).collect();
     assert!(!models.is_empty(), "{listing}");
     for model in models {
         assert!(model.lines().count() > 1, "{model} catches no variant");
+    }
+}
+
+#[test]
+fn the_comments_and_the_manual_name_the_models_that_exist() {
+    let (listing, root) = (listing(), Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    let models: Vec<_> = listing.split("\n\n").skip(1).flat_map(|it| it.lines().next()).collect();
+    let files = ["src/swap", "src/store"].map(|module| fs::read_dir(root.join(module)).unwrap());
+    let mut comments = 0;
+    for file in files.into_iter().flatten().map(|entry| entry.unwrap().path()) {
+        let text = if file.is_file() { fs::read_to_string(&file).unwrap() } else { continue };
+        for name in text.split("Model: `").skip(1).flat_map(|rest| rest.split('`').next()) {
+            assert!(models.contains(&name), "{} names {name}", file.display());
+            comments += 1;
+        }
+    }
+    assert!(comments > 0);
+
+    let manual = fs::read_to_string(root.join("docs/verification.md")).unwrap();
+    for model in models {
+        assert!(manual.contains(&format!("| `{model}` |")), "the manual leaves out {model}");
     }
 }

@@ -58,7 +58,7 @@ impl<T> Retired<T> {
     /// The swap has turned every reader's guard on a replaced table into a counted reference, and
     /// no new reader can reach it, so a count of one is final. `try_unwrap` acquires, so all that
     /// the readers did with the table comes before all that the writer does next.
-    /// Models: `a_reader_never_frees`, `a_block_is_reused_only_after_its_readers_leave`.
+    /// Model: `a_reader_never_frees`. Model: `a_block_is_reused_only_after_its_readers_leave`.
     #[inline]
     fn free_or_keep(&mut self, table: Option<Arc<T>>) -> Option<T> {
         Arc::try_unwrap(table?).map_err(|held| self.0.push_back(held)).ok()

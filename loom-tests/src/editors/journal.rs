@@ -1,6 +1,7 @@
 //! A string that each batch adds one letter to, so a table shows what was applied and in what
 //! order, and its length is its version. Models hang their own code where a caller's would run.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use loom::thread::ThreadId;
@@ -27,10 +28,18 @@ impl Drop for OnDrop {
 #[derive(Debug, PartialEq)]
 pub struct Refused;
 
+/// A step in which the editor can fail by a fault of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    IsQuick,
+    Apply,
+}
+
 pub struct Entry {
     /// `None` is refused.
     letter: Option<char>,
     weight: usize,
+    fails_in: Option<Step>,
     on_apply: Option<Code>,
     _stays_in_batch: OnDrop,
     moves_to_table: OnDrop,
@@ -38,15 +47,26 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(letter: char) -> Self {
-        let (_stays_in_batch, moves_to_table) = (OnDrop(None), OnDrop(None));
-        Self { letter: Some(letter), weight: 1, on_apply: None, _stays_in_batch, moves_to_table }
+        Self {
+            letter: Some(letter),
+            weight: 1,
+            fails_in: None,
+            on_apply: None,
+            _stays_in_batch: OnDrop(None),
+            moves_to_table: OnDrop(None),
+        }
     }
 
     pub fn refused() -> Self {
         Self { letter: None, ..Self::new('?') }
     }
 
-    /// Ends the turn that takes it from the queue.
+    /// Makes the editor panic in `step`. In `apply` it has added the letter by then.
+    pub fn faulty(letter: char, step: Step) -> Self {
+        Self { fails_in: Some(step), ..Self::new(letter) }
+    }
+
+    /// Ends the turn that takes it from the queue, and is too slow for an async task's own thread.
     pub fn heavy(letter: char) -> Self {
         Self { weight: WHOLE_TURN, ..Self::new(letter) }
     }
@@ -67,8 +87,7 @@ impl Entry {
     }
 }
 
-#[derive(Default)]
-pub struct Page {
+pub struct Version {
     pub text: String,
     _values: Vec<OnDrop>,
 }
@@ -78,8 +97,12 @@ pub struct Journal {
     text: String,
     /// One for each entry since the last table.
     values: Vec<OnDrop>,
+    /// Tables given out, the first and empty one among them.
+    pub tables: usize,
     /// Who has led a turn, where nobody may lead two.
     leaders: Option<Vec<ThreadId>>,
+    /// What the first `reclaim` adds, so that it has something to publish.
+    tidy_letter: Option<char>,
 }
 
 impl Journal {
@@ -88,17 +111,28 @@ impl Journal {
     }
 
     pub fn with_one_turn_each() -> Arc<Swap<Self>> {
-        let journal = Self { leaders: Some(Vec::new()), ..Self::default() };
-        Arc::new(Swap::new(journal, Page::default(), usize::MAX))
+        Arc::new(Swap::new(Self { leaders: Some(Vec::new()), ..Self::default() }, usize::MAX))
+    }
+
+    pub fn with_tidy_letter(letter: char) -> Arc<Swap<Self>> {
+        Arc::new(Swap::new(Self { tidy_letter: Some(letter), ..Self::default() }, usize::MAX))
     }
 
     pub fn with_max_pending(operations: usize) -> Arc<Swap<Self>> {
-        Arc::new(Swap::new(Self::default(), Page::default(), operations))
+        Arc::new(Swap::new(Self::default(), operations))
+    }
+}
+
+impl Entry {
+    fn reach(&self, step: Step) {
+        if self.fails_in == Some(step) {
+            panic::resume_unwind(Box::new("a fault"));
+        }
     }
 }
 
 impl Editor for Journal {
-    type Table = Page;
+    type Table = Version;
     type Batch = Entry;
     /// The version that the entry made.
     type Outcome = Result<usize, Refused>;
@@ -108,24 +142,43 @@ impl Editor for Journal {
         entry.weight
     }
 
-    fn apply(&mut self, entry: &mut Entry) -> Self::Outcome {
-        if let Some(code) = entry.on_apply.take() {
-            code();
-        }
-        self.text.push(entry.letter.ok_or(Refused)?);
-        self.values.push(OnDrop(entry.moves_to_table.0.take()));
-        Ok(self.text.len())
+    fn is_quick(&self, entry: &Entry) -> bool {
+        entry.reach(Step::IsQuick);
+        entry.weight < WHOLE_TURN
     }
 
-    fn seal(&mut self) -> Option<Page> {
-        if let Some(leaders) = &mut self.leaders {
+    fn apply(&mut self, entry: &mut Entry) -> std::thread::Result<Self::Outcome> {
+        if let Some(code) = entry.on_apply.take() {
+            panic::catch_unwind(AssertUnwindSafe(code))?;
+        }
+        let Some(letter) = entry.letter else { return Ok(Err(Refused)) };
+        self.text.push(letter);
+        self.values.push(OnDrop(entry.moves_to_table.0.take()));
+        entry.reach(Step::Apply);
+        Ok(Ok(self.text.len()))
+    }
+
+    fn tidy(&mut self) {
+        if let Some(letter) = self.tidy_letter.take() {
+            self.text.push(letter);
+            self.values.push(OnDrop(None));
+        }
+    }
+
+    fn seal(&mut self) -> Option<Version> {
+        if let Some(leaders) = self.leaders.as_mut().filter(|_| self.tables > 0) {
             let leader = thread::current().id();
             assert!(!leaders.contains(&leader), "a writer led two turns for one batch");
             leaders.push(leader);
         }
-        let values = std::mem::take(&mut self.values);
-        (!values.is_empty()).then(|| Page { text: self.text.clone(), _values: values })
+        if self.tables > 0 && self.values.is_empty() {
+            return None;
+        }
+        self.tables += 1;
+        Some(Version { text: self.text.clone(), _values: std::mem::take(&mut self.values) })
     }
 
-    fn take_garbage(&mut self) {}
+    fn release(&mut self, _: &Version) {}
+
+    fn end_turn(&mut self) {}
 }

@@ -1,4 +1,4 @@
-//! Two tiny tables for the protocol to publish. The trie would give loom too many steps to explore.
+//! What the protocol publishes in the models: the real table, or a toy that is quicker to explore.
 
-pub mod accounts;
 pub mod journal;
+pub mod real;

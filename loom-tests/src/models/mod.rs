@@ -3,5 +3,6 @@
 
 pub mod reading;
 pub mod reclaiming;
+pub mod reusing;
 pub mod submitting;
 pub mod writing;

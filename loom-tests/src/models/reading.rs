@@ -5,11 +5,10 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use loom::sync::Notify;
 
-use crate::editors::accounts::{Accounts, TOTAL, Transfer};
 use crate::editors::journal::{Entry, Journal};
 use crate::explore::{Preemptions, explore};
 use crate::support::{letters, spawn};
-use crate::swap::Editor;
+use crate::swap::{Swap, Watch};
 use crate::sync::AtomicBool;
 
 /// A writer stops under the lock until a reader has finished.
@@ -24,35 +23,6 @@ pub fn a_reader_never_waits() {
         drop((swap.load(), swap.load_full()));
         has_read.notify();
         assert_eq!(writer.join().unwrap(), Ok(1));
-    });
-}
-
-/// Two transfers, each of two writes, race with a reader that adds up the balances.
-pub fn a_batch_is_seen_whole() {
-    explore(Preemptions::Unbounded, || {
-        let swap = Accounts::open(3);
-        let reader = spawn(&swap, |swap| swap.load().balances());
-        swap.commit(Transfer(1));
-        swap.commit(Transfer(2));
-
-        let [first, second] = reader.join().unwrap();
-        assert_eq!(first + second, TOTAL, "saw part of a batch");
-    });
-}
-
-/// The reader has only the swap to order it after the `Relaxed` writes of two writers, which may
-/// share a turn and then edit the same node in place.
-pub fn arena_cells_are_visible_through_the_swap() {
-    explore(Preemptions::AtMost(4), || {
-        let swap = Accounts::open(3);
-        let writers = [1, 2].map(|amount| spawn(&swap, move |swap| swap.commit(Transfer(amount))));
-
-        let table = swap.load();
-        assert_eq!(table.balances(), [TOTAL - table.moved, table.moved], "read a stale cell");
-        drop(table);
-        for writer in writers {
-            writer.join().unwrap();
-        }
     });
 }
 
@@ -98,16 +68,31 @@ pub fn a_commit_is_visible_to_whoever_is_told() {
 /// A commit and a `reclaim`, which publishes without leading, race with a reader that loads twice.
 pub fn versions_never_go_back() {
     explore(Preemptions::AtMost(6), || {
-        let swap = Journal::open();
+        let swap = Journal::with_tidy_letter('b');
         let writer = spawn(&swap, |swap| swap.commit(Entry::new('a')));
-        let reclaimer = spawn(&swap, |swap| {
-            swap.reclaim(|journal| assert!(journal.apply(&mut Entry::new('b')).is_ok()));
-        });
+        let reclaimer = spawn(&swap, Swap::reclaim);
 
         let (earlier, later) = (swap.load(), swap.load());
         assert!(later.text.starts_with(&earlier.text), "a version went back");
         writer.join().unwrap().unwrap();
         reclaimer.join().unwrap();
         assert_eq!(letters(&swap), "ab", "a version went back");
+    });
+}
+
+/// A task waits for the second of two commits, so it may have to leave its waker twice.
+pub fn no_watcher_misses_a_swap() {
+    explore(Preemptions::AtMost(3), || {
+        let swap = Journal::open();
+        let _old = swap.load_full();
+        let writer = spawn(&swap, |swap| ['a', 'b'].map(|letter| swap.commit(Entry::new(letter))));
+
+        let mut watch = Watch::default();
+        let table = loom::future::block_on(std::future::poll_fn(|context| {
+            swap.poll_table(&mut watch, context.waker(), |table| table.text.len() == 2)
+        }));
+        swap.end_watch(&mut watch);
+        assert_eq!(table.text, "ab");
+        assert_eq!(writer.join().unwrap(), [Ok(1), Ok(2)]);
     });
 }

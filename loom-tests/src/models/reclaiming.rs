@@ -3,34 +3,11 @@
 use std::cell::Cell;
 use std::sync::{Arc, Mutex};
 
-use crate::editors::accounts::{Accounts, TOTAL, Transfer};
 use crate::editors::journal::{Entry, Journal};
 use crate::explore::{Preemptions, explore};
 use crate::support::{block_on, letters, spawn, submit};
 use crate::swap::Swap;
 use crate::sync::thread;
-
-/// Three commits fill an arena of two versions, move to a new one and write there, while a reader
-/// takes a snapshot and reads it twice.
-pub fn a_held_snapshot_survives_compaction() {
-    explore(Preemptions::Unbounded, || {
-        let swap = Accounts::open(2);
-        let reader = spawn(&swap, |swap| {
-            let snapshot = swap.load_full();
-            (snapshot.balances(), snapshot)
-        });
-        for amount in [1, 2, 4] {
-            swap.commit(Transfer(amount));
-        }
-
-        let (at_first, snapshot) = reader.join().unwrap();
-        swap.reclaim(|_| ());
-        let expected = [TOTAL - snapshot.moved, snapshot.moved];
-        assert_eq!([at_first, snapshot.balances()], [expected; 2], "a snapshot changed");
-        let is_from_before = snapshot.moved <= 1;
-        assert_eq!(snapshot.shares_arena_with(&swap.load()), !is_from_before, "no compaction");
-    });
-}
 
 /// A reader lets go of a table at any moment around the two commits that replace it. The writer
 /// frees it, once, and by the end of a `reclaim` at the latest.
@@ -47,7 +24,7 @@ pub fn a_reader_never_frees() {
         swap.commit(Entry::new('c')).unwrap();
         let reader_id = reader.thread().id();
         reader.join().unwrap();
-        swap.reclaim(|_| ());
+        swap.reclaim();
 
         let freed_by = freed_by.lock().unwrap().clone();
         assert!(!freed_by.contains(&reader_id), "a reader freed a table");
@@ -66,7 +43,7 @@ pub fn a_drop_may_commit() {
         let snapshot = swap.load_full();
         let rival = spawn(&swap, move |swap| {
             drop(snapshot);
-            swap.reclaim(|_| ());
+            swap.reclaim();
         });
         swap.commit(Entry::new('b')).unwrap();
         rival.join().unwrap();
@@ -121,10 +98,10 @@ pub fn drops_nest_at_most_two_deep() {
     explore(Preemptions::AtMost(3), || {
         let swap = Journal::open();
         add_link(&swap, LINKS);
-        let rival = spawn(&swap, |swap| swap.reclaim(|_| ()));
+        let rival = spawn(&swap, Swap::reclaim);
         swap.commit(Entry::new('b')).unwrap();
         rival.join().unwrap();
-        swap.reclaim(|_| ());
+        swap.reclaim();
         assert_eq!(letters(&swap), "aaabddd", "garbage was left for ever");
     });
 }

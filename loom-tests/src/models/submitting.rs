@@ -1,10 +1,12 @@
 //! Tickets, the bounded queue and the background thread.
 
+use std::sync::{Arc, OnceLock};
+
 use crate::editors::journal::{Entry, Journal};
 use crate::explore::{Preemptions, explore};
-use crate::support::{block_on, letters, spawn, submit};
-use crate::swap::Swap;
-use crate::sync::thread;
+use crate::support::{block_on, finish, letters, spawn, submit};
+use crate::swap::{Started, Swap};
+use crate::sync::{let_waits_time_out, thread};
 
 /// A task awaits two tickets in turn, so the second finds the background thread falling asleep.
 pub fn an_awaited_ticket_wakes_and_is_visible() {
@@ -116,5 +118,76 @@ pub fn submit_works_without_a_thread() {
         submit_and_await(&swap, 'b');
         rival.join().unwrap();
         assert_eq!(letters(&swap), "ab");
+    });
+}
+
+/// The background thread gives up waiting just as a second batch is submitted. Nobody helps it.
+pub fn an_idle_thread_strands_no_batch() {
+    let_waits_time_out();
+    explore(Preemptions::AtMost(3), || {
+        let swap = Journal::open();
+        for (version, letter) in [(1, 'a'), (2, 'b')] {
+            assert_eq!(block_on(&submit(&swap, Entry::new(letter))), Ok(version));
+        }
+    });
+}
+
+/// The router is dropped just as its thread ends by itself. The table goes before that drop returns.
+pub fn an_idle_thread_never_outlives_the_table() {
+    let_waits_time_out();
+    explore(Preemptions::AtMost(3), || {
+        let swap = Journal::open();
+        let freed = Arc::new(OnceLock::new());
+        let witness = freed.clone();
+        drop(submit(&swap, Entry::new('a').on_free(move || witness.set(()).unwrap())));
+        drop(swap);
+        assert!(freed.get().is_some(), "the table outlived its router");
+    });
+}
+
+/// A task submits, starts an async commit that may find the queue full, and commits before it has
+/// awaited either.
+pub fn an_async_commit_keeps_its_place() {
+    explore(Preemptions::AtMost(2), || {
+        let swap = Journal::with_max_pending(1);
+        drop(submit(&swap, Entry::new('a')));
+        let started = swap.commit_or_queue(Entry::new('b'));
+        swap.commit(Entry::new('c')).unwrap();
+        assert_eq!(swap.load().text, "abc", "a change overtook an earlier one");
+        assert_eq!(finish(started), Ok(2));
+    });
+}
+
+/// A task starts an async commit while another thread holds the lock and waits for that task.
+pub fn an_async_commit_never_waits() {
+    explore(Preemptions::AtMost(3), || {
+        let swap = Journal::open();
+        let started = swap.inspect(|_| {
+            spawn(&swap, |swap| swap.commit_or_queue(Entry::new('a'))).join().unwrap()
+        });
+        assert!(matches!(started, Started::Queued(_)));
+        assert_eq!(finish(started), Ok(1));
+    });
+}
+
+/// An async commit passes the bound of the queue, and is given up. If that is before a leader takes
+/// it, its batch is dropped at once and never applied. Either way its room comes back.
+pub fn a_withdrawn_batch_leaves_no_trace() {
+    explore(Preemptions::AtMost(2), || {
+        let swap = Journal::with_max_pending(1);
+        let dropped = Arc::new(OnceLock::new());
+        let witness = dropped.clone();
+        let (early, late) = swap.inspect(|_| {
+            let early = submit(&swap, Entry::new('a'));
+            drop(swap.commit_or_queue(Entry::new('x').on_drop(move || witness.set(()).unwrap())));
+            assert!(dropped.get().is_some(), "an abandoned batch stayed in the queue");
+            (early, swap.commit_or_queue(Entry::new('b')))
+        });
+        drop(late);
+        swap.commit(Entry::new('c')).unwrap();
+
+        assert_eq!(early.wait(), Ok(1));
+        assert!(["ac", "abc"].contains(&&*swap.load().text), "a withdrawn batch was applied");
+        assert_eq!(swap.pending(), 0, "a withdrawn batch still takes room");
     });
 }

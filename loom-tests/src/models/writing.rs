@@ -1,11 +1,16 @@
 //! Writers that block, and share turns.
 
-use std::panic::{self, AssertUnwindSafe};
+use std::panic;
 
-use crate::editors::journal::{Entry, Journal, Refused};
+use crate::editors::journal::{Entry, Journal, Refused, Step};
 use crate::explore::{Preemptions, explore};
-use crate::support::{letters, spawn};
+use crate::support::{finish, letters, spawn, unless_it_panics};
 use crate::swap::Swap;
+
+/// Gives nothing if the commit panics.
+fn commit(swap: &Swap<Journal>, entry: Entry) -> Option<Result<usize, Refused>> {
+    unless_it_panics(|| swap.commit(entry))
+}
 
 /// Three writers. Every letter is there once, at the version that its own writer was told.
 pub fn no_update_is_lost() {
@@ -26,10 +31,6 @@ pub fn no_update_is_lost() {
 
 /// One batch is refused, one panics under the lock, and one is good. Any of their writers may lead.
 pub fn a_failure_stays_with_its_batch() {
-    fn commit(swap: &Swap<Journal>, entry: Entry) -> Option<Result<usize, Refused>> {
-        panic::catch_unwind(AssertUnwindSafe(|| swap.commit(entry))).ok()
-    }
-
     explore(Preemptions::AtMost(2), || {
         let swap = Journal::open();
         let panics = Entry::new('p').on_apply(|| panic::resume_unwind(Box::new("in Eq")));
@@ -40,6 +41,38 @@ pub fn a_failure_stays_with_its_batch() {
         assert_eq!(refused.join().unwrap(), Some(Err(Refused)), "got another's failure");
         assert_eq!(panicked.join().unwrap(), None, "a panic was acknowledged");
         assert_eq!(letters(&swap), "a");
+    });
+}
+
+/// The editor fails with a batch half applied, before, after or in the same turn as a good one.
+pub fn a_fault_publishes_nothing_and_hangs_nobody() {
+    explore(Preemptions::AtMost(4), || {
+        let swap = Journal::open();
+        let rival = spawn(&swap, |swap| commit(swap, Entry::new('a')));
+        let faulty = commit(&swap, Entry::faulty('x', Step::Apply));
+        let good = rival.join().unwrap();
+        let later = commit(&swap, Entry::new('b'));
+        swap.reclaim();
+
+        let text = letters(&swap);
+        assert!(!text.contains('x'), "half a batch was published");
+        assert_eq!((faulty, later), (None, None), "acknowledged after a fault");
+        assert_eq!(good.is_some(), text == "a", "acknowledged and not published");
+    });
+}
+
+/// The editor fails while an async task, which has taken the lead, asks whether its batch is quick.
+pub fn a_fault_in_an_async_commit_hangs_nobody() {
+    explore(Preemptions::AtMost(2), || {
+        let swap = Journal::open();
+        let rival = spawn(&swap, |swap| commit(swap, Entry::new('a')));
+        let entry = Entry::faulty('x', Step::IsQuick);
+        let faulty = unless_it_panics(|| finish(swap.commit_or_queue(entry)));
+        let good = rival.join().unwrap();
+
+        // A batch that was queued at once never met the fault.
+        let text = letters(&swap);
+        assert_eq!([good.is_some(), faulty.is_some()], ['a', 'x'].map(|it| text.contains(it)));
     });
 }
 
@@ -76,7 +109,7 @@ pub fn a_full_turn_strands_nobody() {
             rival.join().unwrap().unwrap();
         }
         assert_eq!(letters(&swap), "abc");
-        let swaps = swap.inspect(|writer| writer.swaps);
+        let swaps = swap.inspect(|journal| journal.tables - 1);
         assert!(swaps >= 2, "one turn took every batch");
     });
 }

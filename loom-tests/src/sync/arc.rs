@@ -6,36 +6,48 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use loom::sync::atomic::{AtomicUsize, fence};
 
-/// Stands for the reference count in loom's eyes. Only the accesses matter, not the value.
-type Count = std::sync::Arc<AtomicUsize>;
+use super::promised;
+
+/// The reference count is the difference of these two.
+struct Count {
+    /// Loom does not see a reference being made: whoever makes one has another, or has just loaded.
+    made: std::sync::atomic::AtomicUsize,
+    dropped: AtomicUsize,
+}
 
 pub struct Arc<T> {
-    count: Count,
+    count: std::sync::Arc<Count>,
     /// Empty only once it is unwrapped.
     value: Option<std::sync::Arc<T>>,
 }
 
 pub struct Weak<T> {
-    count: Count,
+    count: std::sync::Arc<Count>,
     value: std::sync::Weak<T>,
 }
 
 impl<T> Arc<T> {
     pub fn new(value: T) -> Self {
-        Self { count: AtomicUsize::new(0).into(), value: Some(value.into()) }
+        let count = Count { made: 0.into(), dropped: AtomicUsize::new(0) };
+        Self::counted(&count.into(), value.into())
     }
 
+    fn counted(count: &std::sync::Arc<Count>, value: std::sync::Arc<T>) -> Self {
+        count.made.fetch_add(1, Relaxed);
+        Self { count: count.clone(), value: Some(value) }
+    }
+
+    /// The real one is a compare-and-swap, whose failure is only a `Relaxed` load. So it may miss a
+    /// drop that is not ordered before it, and refuse though the other owner has gone.
     pub fn try_unwrap(mut this: Self) -> Result<T, Self> {
-        if Self::strong_count(&this) > 1 {
+        let dropped = this.count.dropped.load(Relaxed);
+        if this.count.made.load(Relaxed) - dropped > 1 {
             return Err(this);
         }
-        fence(Acquire);
+        if promised(Acquire, "relaxed_unwrap") == Acquire {
+            fence(Acquire);
+        }
         Ok(this.value.take().and_then(std::sync::Arc::into_inner).unwrap())
-    }
-
-    pub fn strong_count(this: &Self) -> usize {
-        this.count.fetch_add(0, Relaxed);
-        std::sync::Arc::strong_count(this.value())
     }
 
     pub fn downgrade(this: &Self) -> Weak<T> {
@@ -49,25 +61,30 @@ impl<T> Arc<T> {
 
 impl<T> Weak<T> {
     pub fn upgrade(&self) -> Option<Arc<T>> {
-        self.count.fetch_add(0, Relaxed);
+        self.count.dropped.fetch_add(0, Relaxed);
         self.upgrade_in_the_same_step()
     }
 
     pub(super) fn upgrade_in_the_same_step(&self) -> Option<Arc<T>> {
-        self.value.upgrade().map(|value| Arc { count: self.count.clone(), value: Some(value) })
+        self.value.upgrade().map(|value| Arc::counted(&self.count, value))
     }
 }
 
 impl<T> Clone for Arc<T> {
     fn clone(&self) -> Self {
-        Self { count: self.count.clone(), value: self.value.clone() }
+        Self::counted(&self.count, self.value().clone())
     }
 }
 
 impl<T> Drop for Arc<T> {
     fn drop(&mut self) {
         let Some(value) = &self.value else { return };
-        self.count.fetch_add(0, Release);
+        if std::thread::panicking() {
+            // No switch while unwinding: loom's threads share one real one, so all would seem to be.
+            self.count.made.fetch_sub(1, Relaxed);
+            return;
+        }
+        self.count.dropped.fetch_add(1, promised(Release, "relaxed_let_go"));
         if std::sync::Arc::strong_count(value) == 1 {
             fence(Acquire);
         }

@@ -4,14 +4,16 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
 use loom::sync::atomic::AtomicUsize;
 
 /// First in, first out. A push that is not ordered before a look at the queue may be missed by it.
+/// A pop is ordered after the push of its own item, and nothing else here orders anything.
 pub struct SegQueue<T> {
     length: AtomicUsize,
-    items: Mutex<VecDeque<T>>,
+    /// Each item with a lock of its own, which carries that ordering.
+    items: Mutex<VecDeque<(T, loom::sync::Mutex<()>)>>,
 }
 
 impl<T> SegQueue<T> {
@@ -20,8 +22,10 @@ impl<T> SegQueue<T> {
     }
 
     pub fn push(&self, item: T) {
-        self.length.fetch_add(1, Release);
-        self.items.lock().unwrap().push_back(item);
+        let pushed = loom::sync::Mutex::new(());
+        drop(pushed.lock());
+        self.length.fetch_add(1, Relaxed);
+        self.items.lock().unwrap().push_back((item, pushed));
     }
 
     /// The protocol pops only under the writer lock, so this need not allow for a rival.
@@ -29,12 +33,14 @@ impl<T> SegQueue<T> {
         if self.is_empty() {
             return None;
         }
-        self.length.fetch_sub(1, AcqRel);
-        Some(self.items.lock().unwrap().pop_front().expect("two threads popped at once"))
+        self.length.fetch_sub(1, Relaxed);
+        let (item, pushed) = self.items.lock().unwrap().pop_front().expect("two threads popped");
+        drop(pushed.lock());
+        Some(item)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.length.load(Acquire) == 0
+        self.length.load(Relaxed) == 0
     }
 }
 

@@ -7,16 +7,25 @@
 
 mod arc;
 mod arc_swap;
+mod cell;
 mod crossbeam;
 mod parking_lot;
 pub mod thread;
 
-pub use loom::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{self, Relaxed};
+
+pub use loom::sync::atomic::{AtomicBool, AtomicUsize};
 
 pub use arc::{Arc, Weak};
 pub use arc_swap::{ArcSwap, Guard};
+pub use cell::AtomicU64;
 pub use crossbeam::{Backoff, CachePadded, SegQueue};
-pub use parking_lot::{Condvar, Mutex, MutexGuard};
+pub use parking_lot::{Condvar, Mutex, MutexGuard, let_waits_time_out};
+
+/// An ordering that a dependency promises, unless `variant` is running and takes it away.
+fn promised(ordering: Ordering, variant: &str) -> Ordering {
+    if crate::is_running(variant) { Relaxed } else { ordering }
+}
 
 /// Loom's threads share one real thread, so they need its macro, which does not know `const`.
 macro_rules! loom_thread_local {

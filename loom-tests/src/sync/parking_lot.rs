@@ -1,6 +1,25 @@
 //! Loom's lock and condition variable behind parking_lot's interface.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+static TIMING_OUT: AtomicBool = AtomicBool::new(false);
+
+/// Loom has no clock. Normally a timed wait never ends by itself, so a lost wake-up is a deadlock.
+/// After this call every timed wait times out, at whatever moment loom next runs its thread.
+pub fn let_waits_time_out() {
+    TIMING_OUT.store(true, Relaxed);
+}
+
+pub struct WaitTimeoutResult(bool);
+
+impl WaitTimeoutResult {
+    pub fn timed_out(&self) -> bool {
+        self.0
+    }
+}
 
 pub struct Mutex<T>(loom::sync::Mutex<T>);
 
@@ -16,6 +35,10 @@ impl<T> Mutex<T> {
 
     pub fn lock(&self) -> MutexGuard<'_, T> {
         MutexGuard(Some(self.0.lock().unwrap()))
+    }
+
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        self.0.try_lock().ok().map(|held| MutexGuard(Some(held)))
     }
 }
 
@@ -47,6 +70,14 @@ impl Condvar {
 
     pub fn wait<T>(&self, guard: &mut MutexGuard<'_, T>) {
         guard.0 = guard.0.take().map(|held| self.0.wait(held).unwrap());
+    }
+
+    pub fn wait_for<T>(&self, guard: &mut MutexGuard<'_, T>, _: Duration) -> WaitTimeoutResult {
+        let timed_out = TIMING_OUT.load(Relaxed);
+        if !timed_out {
+            self.wait(guard);
+        }
+        WaitTimeoutResult(timed_out)
     }
 
     pub fn notify_all(&self) {

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use loom::thread::{JoinHandle, current};
 
-/// In words. Loom's default is too small for a `Drop` that commits, in a debug build.
-const STACK: usize = 1 << 13;
+/// In words. Loom's default is too small for the real table, or a `Drop` that commits.
+const STACK: usize = 1 << 14;
 
 static REFUSING: AtomicBool = AtomicBool::new(false);
 

@@ -1,0 +1,230 @@
+//! The mistakes that `models/submitting.rs` catches.
+
+use super::{Edit, Variant};
+
+const BACKGROUND: &str = "src/swap/background.rs";
+const REPLY: &str = "src/swap/reply.rs";
+const SHARED: &str = "src/swap/shared.rs";
+const SWAP: &str = "src/swap/mod.rs";
+const TICKET: &str = "src/swap/ticket.rs";
+
+pub const VARIANTS: &[Variant] = &[
+    Variant {
+        name: "waker_left_too_late",
+        mistake: "A task leaves its waker without a second look at the reply.",
+        edits: &[Edit {
+            file: REPLY,
+            at: "if [[!self.is_ready()]] {\n                std::mem::swap",
+            wrong: "true",
+        }],
+        model: "an_awaited_ticket_wakes_and_is_visible",
+        symptom: "deadlock",
+    },
+    Variant {
+        name: "submit_wakes_nobody",
+        mistake: "Submitting does not wake the background thread.",
+        edits: &[Edit {
+            file: BACKGROUND,
+            at: "[[shared.submitted.notify()]];\n        is_running",
+            wrong: "()",
+        }],
+        model: "an_awaited_ticket_wakes_and_is_visible",
+        symptom: "deadlock",
+    },
+    Variant {
+        name: "relaxed_complete",
+        mistake: "Completing a ticket does not release.",
+        edits: &[Edit { file: REPLY, at: "store(true, [[Release]])", wrong: "Relaxed" }],
+        model: "a_ready_ticket_is_visible",
+        symptom: "acknowledged before visible",
+    },
+    Variant {
+        name: "relaxed_is_ready",
+        mistake: "Looking at a ticket does not acquire.",
+        edits: &[Edit { file: REPLY, at: "load([[Acquire]])", wrong: "Relaxed" }],
+        model: "a_ready_ticket_is_visible",
+        symptom: "acknowledged before visible",
+    },
+    Variant {
+        name: "commit_jumps_the_queue",
+        mistake: "A commit goes first whenever nobody leads.",
+        edits: &[Edit {
+            file: SHARED,
+            at: "[[self.queue.is_empty()]] && self.try_lead()",
+            wrong: "true",
+        }],
+        model: "submit_and_commit_keep_their_order",
+        symptom: "a commit overtook a submit",
+    },
+    Variant {
+        name: "trust_the_leader",
+        mistake: "Whoever finds a leader counts on it to take what is waiting.",
+        edits: &[Edit {
+            file: SHARED,
+            at: "done() || [[!self.leading.load(Relaxed)]]",
+            wrong: "false",
+        }],
+        model: "a_ticket_completes_whoever_leads",
+        symptom: "deadlock",
+    },
+    Variant {
+        name: "check_room_then_take_it",
+        mistake: "Finding room and taking it are two steps.",
+        edits: &[
+            Edit { file: SWAP, at: "then_some([[pending + weight]])", wrong: "pending" },
+            Edit {
+                file: SWAP,
+                at: "Ok([[self.hand_over(batch)]])",
+                wrong: "self.submit_regardless(batch)",
+            },
+        ],
+        model: "the_queue_keeps_its_bound",
+        symptom: "the queue passed its bound",
+    },
+    Variant {
+        name: "room_freed_after_the_reply",
+        mistake: "A batch gives up its room only after it is acknowledged.",
+        edits: &[
+            Edit {
+                file: SHARED,
+                at: "[[self.pending.fetch_sub(operations, Relaxed)]]",
+                wrong: "0",
+            },
+            Edit {
+                file: SHARED,
+                at: "[[self.resign()]]",
+                wrong: "self.resign(); self.pending.fetch_sub(operations, Relaxed);",
+            },
+        ],
+        model: "a_full_queue_strands_nobody",
+        symptom: "still takes room",
+    },
+    Variant {
+        name: "relaxed_close",
+        mistake: "Closing does not release.",
+        edits: &[Edit {
+            file: BACKGROUND,
+            at: "closing.store(true, [[Release]])",
+            wrong: "Relaxed",
+        }],
+        model: "shutdown_applies_what_was_accepted",
+        symptom: "a batch was stranded",
+    },
+    Variant {
+        name: "relaxed_is_closing",
+        mistake: "The background thread's look at the flag does not acquire.",
+        edits: &[Edit { file: BACKGROUND, at: "closing.load([[Acquire]])", wrong: "Relaxed" }],
+        model: "shutdown_applies_what_was_accepted",
+        symptom: "a batch was stranded",
+    },
+    Variant {
+        name: "drain_then_check_closing",
+        mistake: "The background thread empties the queue, then looks at the flag.",
+        edits: &[Edit {
+            file: BACKGROUND,
+            at: "if [[closing]] {",
+            wrong: "shared.closing.load(Acquire)",
+        }],
+        model: "shutdown_applies_what_was_accepted",
+        symptom: "a batch was stranded",
+    },
+    Variant {
+        name: "ticket_expects_its_router",
+        mistake: "A ticket that was not ready just now assumes that its router lives.",
+        edits: &[Edit {
+            file: TICKET,
+            at: "[[self.shared.upgrade()]]",
+            wrong: "Some(self.shared.upgrade().expect(\"the router has gone\"))",
+        }],
+        model: "a_ticket_outlives_its_router",
+        symptom: "the router has gone",
+    },
+    Variant {
+        name: "no_thread_no_progress",
+        mistake: "A batch is left to a thread that could not be started.",
+        edits: &[Edit {
+            file: SWAP,
+            at: "[[self.shared.work_until(|| reply.is_ready())]]",
+            wrong: "()",
+        }],
+        model: "submit_works_without_a_thread",
+        symptom: "deadlock",
+    },
+    Variant {
+        name: "idle_thread_just_leaves",
+        mistake: "An idle thread ends without a last look at the queue.",
+        edits: &[Edit { file: BACKGROUND, at: "if [[shared.queue.is_empty()]] {", wrong: "true" }],
+        model: "an_idle_thread_strands_no_batch",
+        symptom: "deadlock",
+    },
+    Variant {
+        name: "idle_thread_looks_then_locks",
+        mistake: "An idle thread has its last look at the queue outside the lock.",
+        edits: &[Edit {
+            file: BACKGROUND,
+            at: "if [[shared.queue.is_empty()]] {",
+            wrong: "drop(running); let is_empty = shared.queue.is_empty(); \
+                    running = self.0.lock(); is_empty",
+        }],
+        model: "an_idle_thread_strands_no_batch",
+        symptom: "deadlock",
+    },
+    Variant {
+        name: "idle_thread_lets_go_late",
+        mistake: "An idle thread says that it has ended before it lets go of the table.",
+        edits: &[Edit {
+            file: BACKGROUND,
+            at: "[[drop(shared)]];",
+            wrong: "*running = None; drop(running); return",
+        }],
+        model: "an_idle_thread_never_outlives_the_table",
+        symptom: "the table outlived its router",
+    },
+    Variant {
+        name: "async_commit_jumps_the_queue",
+        mistake: "An async commit goes first whenever nobody leads.",
+        edits: &[Edit {
+            file: SHARED,
+            at: "[[self.queue.is_empty()]] && self.try_lead()",
+            wrong: "true",
+        }],
+        model: "an_async_commit_keeps_its_place",
+        symptom: "overtook an earlier one",
+    },
+    Variant {
+        name: "async_commit_takes_the_lock",
+        mistake: "An async commit waits for the writer lock.",
+        edits: &[Edit {
+            file: SWAP,
+            at: "[[shared.writer.try_lock()]]",
+            wrong: "Some(shared.writer.lock())",
+        }],
+        model: "an_async_commit_never_waits",
+        symptom: "deadlock",
+    },
+    Variant {
+        name: "async_commit_keeps_the_lead",
+        mistake: "An async commit that queues its batch after all does not resign.",
+        edits: &[Edit { file: SWAP, at: "[[shared.resign()]]", wrong: "()" }],
+        model: "an_async_commit_never_waits",
+        symptom: "deadlock",
+    },
+    Variant {
+        name: "no_ticket_withdraws",
+        mistake: "A batch that passed the bound stays when its ticket is dropped.",
+        edits: &[Edit { file: TICKET, at: "if [[self.is_revocable]]", wrong: "false" }],
+        model: "a_withdrawn_batch_leaves_no_trace",
+        symptom: "an abandoned batch stayed",
+    },
+    Variant {
+        name: "withdrawn_batch_keeps_its_room",
+        mistake: "Only a batch that is applied gives up its room.",
+        edits: &[Edit {
+            file: SHARED,
+            at: "None => [[replies.push(reply)]]",
+            wrong: "operations -= weight",
+        }],
+        model: "a_withdrawn_batch_leaves_no_trace",
+        symptom: "still takes room",
+    },
+];
