@@ -59,8 +59,8 @@ impl Config {
     /// Lets an MQTT or NATS key have wildcard characters, and reads them as ordinary text. Such a
     /// word is matched only by a pattern's wildcard. AMQP always reads keys so.
     ///
-    /// A NATS server wants this: nats-server refuses these subjects only from a client in pedantic
-    /// mode, and JetStream clients do publish to them.
+    /// A NATS server wants this: nats-server delivers these subjects, with a complaint only to a
+    /// client in pedantic mode, and JetStream clients do publish to them.
     ///
     /// ```
     /// use topicswap::{Config, Dialect, Router};
