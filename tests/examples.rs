@@ -1,275 +1,31 @@
-//! The examples, run as they are shipped: the NATS server under the real `async-nats` client, and
-//! under a bare socket for what that client would never send.
+//! The example servers, run as they are shipped, under real clients.
 
-#[path = "../examples/mqtt_delivery.rs"]
-mod mqtt_delivery;
+#[path = "../examples/mqtt_server/main.rs"]
+#[expect(dead_code, reason = "its `main` listens on a fixed port")]
+mod mqtt_server;
 #[path = "../examples/nats_server.rs"]
 #[expect(dead_code, reason = "its `main` listens on a fixed port")]
 mod nats_server;
 
-use std::time::Duration;
-
-use async_nats::{Client, Subscriber};
-use futures::StreamExt;
-use nats_server::{Index, MAX_LINE, MAX_PAYLOAD, MAX_SUBSCRIPTIONS, MAX_UNSENT};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
-use topicswap::{Config, Dialect};
-
-#[test]
-fn the_mqtt_example_holds_its_assertions() {
-    mqtt_delivery::main().unwrap();
+mod examples {
+    mod mqtt;
+    mod mqtt_client;
+    mod mqtt_script;
+    mod nats;
 }
+
+use std::time::Duration;
 
 /// Turns a hang into a failure.
 async fn in_time<T>(work: impl Future<Output = T>) -> T {
     tokio::time::timeout(Duration::from_secs(60), work).await.expect("no answer in a minute")
 }
 
-struct Server {
-    address: String,
-    index: Index,
-}
-
-impl Server {
-    async fn start() -> Self {
-        Self::with_config(Config::new(Dialect::Nats)).await
-    }
-
-    async fn with_config(config: Config) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let address = listener.local_addr().unwrap().to_string();
-        let index = Index::with_config(config);
-        tokio::spawn(nats_server::serve(listener, index.clone()));
-        Self { address, index }
-    }
-
-    async fn client(&self) -> Client {
-        let options = async_nats::ConnectOptions::new().connection_timeout(Duration::from_secs(60));
-        options.connect(&self.address).await.unwrap()
-    }
-
-    /// A connection that has been greeted.
-    async fn socket(&self) -> BufReader<TcpStream> {
-        let mut socket = BufReader::new(TcpStream::connect(&self.address).await.unwrap());
-        let mut greeting = String::new();
-        in_time(socket.read_line(&mut greeting)).await.unwrap();
-        assert!(greeting.starts_with("INFO {"), "{greeting}");
-        socket
-    }
-
-    /// All that the server says to a client that sends `input` and hangs up.
-    async fn answer(&self, input: impl AsRef<[u8]>) -> String {
-        let (mut socket, mut answer) = (self.socket().await, String::new());
-        socket.write_all(input.as_ref()).await.unwrap();
-        socket.shutdown().await.unwrap();
-        in_time(socket.read_to_string(&mut answer)).await.unwrap();
-        answer
-    }
-
-    async fn has_bindings(&self, count: usize) {
-        in_time(async {
-            while self.index.snapshot().len() != count {
-                tokio::time::sleep(Duration::from_millis(2)).await;
-            }
-        })
-        .await;
-    }
-}
-
-async fn publish(client: &Client, subject: &str, text: impl ToString) {
-    client.publish(subject.to_owned(), text.to_string().into()).await.unwrap();
-}
-
-async fn next_text(subscriber: &mut Subscriber) -> String {
-    let message = in_time(subscriber.next()).await.expect("the subscription is open");
-    String::from_utf8(message.payload.into()).unwrap()
-}
-
-/// The payloads that come before `end`.
-async fn until_end(subscriber: &mut Subscriber) -> Vec<String> {
-    let mut texts = Vec::new();
-    loop {
-        match next_text(subscriber).await {
-            text if text == "end" => return texts,
-            text => texts.push(text),
+async fn until(mut is_true: impl FnMut() -> bool) {
+    in_time(async {
+        while !is_true() {
+            tokio::time::sleep(Duration::from_millis(2)).await;
         }
-    }
-}
-
-#[tokio::test]
-async fn wildcards_choose_the_subscriptions() {
-    let server = Server::start().await;
-    let (reader, writer) = (server.client().await, server.client().await);
-    let mut one = reader.subscribe("order.*").await.unwrap();
-    let mut same_again = reader.subscribe("order.*").await.unwrap();
-    let mut rest = reader.subscribe("order.>").await.unwrap();
-    let mut paid = reader.subscribe("*.paid").await.unwrap();
-    server.has_bindings(3).await;
-
-    for subject in ["order", "order.paid", "order.paid.eu", "invoice.paid"] {
-        publish(&writer, subject, subject).await;
-    }
-    publish(&writer, "order.paid", "end").await;
-    assert_eq!(until_end(&mut one).await, ["order.paid"]);
-    assert_eq!(until_end(&mut same_again).await, ["order.paid"]);
-    assert_eq!(until_end(&mut rest).await, ["order.paid", "order.paid.eu"]);
-    assert_eq!(until_end(&mut paid).await, ["order.paid", "invoice.paid"]);
-
-    // Ending one of two subscriptions to a subject leaves the other.
-    one.unsubscribe().await.unwrap();
-    rest.unsubscribe().await.unwrap();
-    server.has_bindings(2).await;
-    publish(&writer, "order.sent", "still here").await;
-    assert_eq!(next_text(&mut same_again).await, "still here");
-}
-
-#[tokio::test]
-async fn a_queue_group_gets_one_copy() {
-    let server = Server::start().await;
-    let mut clients = Vec::new();
-    let mut members = Vec::new();
-    for subject in ["job.*", "job.*", "job.>"] {
-        let client = server.client().await;
-        members.push(client.queue_subscribe(subject, "workers".into()).await.unwrap());
-        clients.push(client);
-    }
-    let writer = server.client().await;
-    let mut other_group = writer.queue_subscribe("job.*", "auditors".into()).await.unwrap();
-    let mut ends = Vec::new();
-    for client in &clients {
-        ends.push(client.subscribe("end").await.unwrap());
-    }
-    server.has_bindings(7).await;
-
-    let jobs: Vec<_> = (100..400).map(|job| job.to_string()).collect();
-    for job in &jobs {
-        publish(&writer, "job.new", job).await;
-    }
-    publish(&writer, "end", "end").await;
-    let mut done = Vec::new();
-    for (mut member, mut end) in members.into_iter().zip(ends) {
-        // A connection keeps its order, so the member has its whole share by now.
-        assert_eq!(next_text(&mut end).await, "end");
-        member.unsubscribe().await.unwrap();
-        let share: Vec<_> = in_time(member.collect()).await;
-        assert!(!share.is_empty());
-        done.extend(share.into_iter().map(|job| String::from_utf8(job.payload.into()).unwrap()));
-    }
-    done.sort();
-    assert_eq!(done, jobs);
-    for job in &jobs {
-        assert_eq!(&next_text(&mut other_group).await, job);
-    }
-}
-
-#[tokio::test]
-async fn a_request_gets_its_reply() {
-    let server = Server::start().await;
-    let (service, caller) = (server.client().await, server.client().await);
-    let mut requests = service.subscribe("shout").await.unwrap();
-    tokio::spawn(async move {
-        while let Some(request) = requests.next().await {
-            let reply = request.payload.to_ascii_uppercase();
-            service.publish(request.reply.unwrap(), reply.into()).await.unwrap();
-        }
-    });
-    server.has_bindings(1).await;
-
-    for (asked, expected) in [("hello", "HELLO"), ("", ""), ("two\r\nlines", "TWO\r\nLINES")] {
-        assert_eq!(caller.request("shout", asked.into()).await.unwrap().payload, expected);
-    }
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
-async fn delivery_goes_on_while_clients_come_and_go() {
-    // So short a queue makes the server wait for room as well.
-    let server = Server::with_config(Config::new(Dialect::Nats).with_max_pending(1)).await;
-    let (reader, writer) = (server.client().await, server.client().await);
-    let mut ticks = reader.subscribe("tick.>").await.unwrap();
-    server.has_bindings(1).await;
-
-    // A visitor leaves only once a tick has reached it, so the two cannot miss each other.
-    let visitors = futures::future::join_all((0..8).map(async |visitor| {
-        for _ in 0..10 {
-            let client = server.client().await;
-            let _own = client.subscribe(format!("tick.{visitor}.*")).await.unwrap();
-            next_text(&mut client.subscribe("tick.*").await.unwrap()).await;
-        }
-    }));
-    let steady = async {
-        for tick in 0u64.. {
-            publish(&writer, "tick.tock", tick).await;
-            assert_eq!(next_text(&mut ticks).await, tick.to_string());
-        }
-    };
-    tokio::select! {
-        _ = visitors => {}
-        () = steady => unreachable!(),
-    }
-    server.has_bindings(1).await;
-}
-
-#[tokio::test]
-async fn hanging_up_removes_every_subscription() {
-    let server = Server::start().await;
-    let mut socket = server.socket().await;
-    socket.write_all(b"SUB a 1\r\nSUB b.* workers 2\r\nSUB > 3\r\n").await.unwrap();
-    server.has_bindings(3).await;
-    drop(socket);
-    server.has_bindings(0).await;
-}
-
-#[tokio::test]
-async fn the_protocol_by_hand() {
-    let server = Server::start().await;
-    for (input, answer) in [
-        ("ping\n", "PONG\r\n"),
-        ("CONNECT {}\r\nSUB a 1\r\nPING\r\n", "+OK\r\n+OK\r\nPONG\r\n"),
-        ("SUB\ta.* 9\r\nPUB a.b back 2\r\nhi\r\n", "MSG a.b 9 back 2\r\nhi\r\n"),
-        ("CONNECT {\"verbose\":false,\"echo\":false}\r\nSUB b 1\r\nPUB b 0\r\n\r\n", ""),
-        ("SUB c 1\r\nUNSUB 1\r\nUNSUB 2\r\nPUB c 0\r\n\r\n", ""),
-        ("SUB d 1\r\nUNSUB 1 1\r\nPUB d 1\r\nx\r\nPUB d 1\r\ny\r\n", "MSG d 1 1\r\nx\r\n"),
-        // A bad subject is refused, and the connection goes on.
-        ("SUB a..b 1\r\nPING\r\n", "-ERR 'Invalid Subject'\r\nPONG\r\n"),
-        ("PUB a.* 1\r\nx\r\nPING\r\n", "-ERR 'Invalid Subject'\r\nPONG\r\n"),
-        // Anything else ends it.
-        ("SUB\r\nPING\r\n", "-ERR 'Unknown Protocol Operation'\r\n"),
-        ("PUB a 1\r\nxyz\r\nPING\r\n", "-ERR 'Payload Does Not Match Its Size'\r\n"),
-    ] {
-        assert_eq!(server.answer(input).await, answer, "{input:?}");
-    }
-}
-
-#[tokio::test]
-async fn lines_payloads_and_subscriptions_are_bounded() {
-    let server = Server::start().await;
-    let long_line = "a".repeat(MAX_LINE as usize);
-    assert_eq!(server.answer(long_line).await, "-ERR 'Maximum Control Line Exceeded'\r\n");
-
-    let large = format!("PUB a {}\r\n", MAX_PAYLOAD + 1);
-    assert_eq!(server.answer(large).await, "-ERR 'Maximum Payload Violation'\r\n");
-
-    let most: String =
-        (1..=MAX_SUBSCRIPTIONS).map(|sid| format!("SUB s.{sid} {sid}\r\n")).collect();
-    let answer = server.answer(most + "PING\r\nSUB s.0 0\r\n").await;
-    assert_eq!(answer, "PONG\r\n-ERR 'Maximum Subscriptions Exceeded'\r\n");
-}
-
-#[tokio::test]
-async fn a_client_that_stops_reading_is_dropped_and_holds_nobody_up() {
-    let server = Server::start().await;
-    let mut stalled = server.socket().await;
-    stalled.write_all(b"SUB film 1\r\n").await.unwrap();
-    let client = server.client().await;
-    let mut frames = client.subscribe("film").await.unwrap();
-    server.has_bindings(2).await;
-
-    // Several times the bound, since the kernel's buffers take some too.
-    let frame = "x".repeat(MAX_PAYLOAD);
-    for _ in 0..6 * MAX_UNSENT / MAX_PAYLOAD {
-        publish(&client, "film", &frame).await;
-        assert_eq!(next_text(&mut frames).await.len(), MAX_PAYLOAD);
-    }
-    server.has_bindings(1).await;
+    })
+    .await;
 }

@@ -1,0 +1,64 @@
+//! A small server for MQTT 3.1.1, with retained messages, shared subscriptions and access rules.
+//!
+//! ```text
+//! cargo run --example mqtt_server [ADDRESS [RULES]]      # 127.0.0.1:1883, and no rules, by default
+//! ```
+//!
+//! Every question about topics goes to a router: see [`broker`] for subscriptions and retained
+//! messages, and [`access`] for the rules, of which `rules.acl` is a sample. [`session`] is the
+//! protocol. A session ends with its connection and nothing is stored. There is no TLS and a user's
+//! name is taken on trust, so keep it on loopback.
+
+pub mod access;
+pub mod broker;
+pub mod session;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, fs};
+
+use access::Rules;
+use broker::Broker;
+use tokio::net::TcpListener;
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let Err(failure) = start().await else { return ExitCode::SUCCESS };
+    eprintln!("{failure}");
+    ExitCode::FAILURE
+}
+
+async fn start() -> Result<(), Failure> {
+    let address = env::args().nth(1).unwrap_or_else(|| "127.0.0.1:1883".into());
+    let read = |path: &str| Rules::parse(&fs::read_to_string(path)?);
+    let rules = match env::args().nth(2) {
+        Some(path) => Some(read(&path).map_err(|error| format!("{path}: {error}"))?),
+        None => None,
+    };
+    let listener = TcpListener::bind(address).await?;
+    println!("listening on {}", listener.local_addr()?);
+    serve(listener, Arc::new(Broker::new(rules))).await;
+    Ok(())
+}
+
+pub async fn serve(listener: TcpListener, broker: Arc<Broker>) {
+    loop {
+        match listener.accept().await {
+            Ok((stream, peer)) => {
+                let broker = broker.clone();
+                tokio::spawn(async move {
+                    if let Err(failure) = session::attend(stream, &broker).await {
+                        eprintln!("{peer}: {failure}");
+                    }
+                });
+            }
+            Err(error) => {
+                eprintln!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
