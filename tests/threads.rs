@@ -1,36 +1,73 @@
-//! Which threads the router starts. This needs a process to itself, so it is the only test here.
+//! Which threads a router starts, and that they end. This needs a process to itself, so it is the
+//! only test here. Only Linux makes threads easy to count, so elsewhere it is reported as ignored.
 
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use futures::FutureExt;
 use topicswap::{Batch, Router};
 
-/// Checks the number of threads in this process, where the system makes that easy.
-#[track_caller]
-fn assert_started(threads: usize, at_first: Option<usize>) {
-    assert_eq!(count_threads(), at_first.map(|at_first| at_first + threads));
+fn count_threads() -> usize {
+    fs::read_dir("/proc/self/task").unwrap().count()
 }
 
-fn count_threads() -> Option<usize> {
-    cfg!(target_os = "linux").then(|| std::fs::read_dir("/proc/self/task").unwrap().count())
+#[track_caller]
+fn assert_returns_to(threads: usize) {
+    let start = Instant::now();
+    while count_threads() != threads {
+        assert!(start.elapsed() < Duration::from_secs(60), "{} threads", count_threads());
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+fn binds(count: u32) -> Batch<u32> {
+    (0..count).map(|n| (n.to_string(), n)).collect()
 }
 
 #[test]
-fn small_work_starts_no_thread_and_submit_starts_one() {
+#[cfg_attr(not(target_os = "linux"), ignore = "counts threads in /proc")]
+fn only_queued_work_starts_a_thread_and_an_idle_router_keeps_none() {
     let at_first = count_threads();
-    let router = Router::<u32>::new();
-    let binds = |count| (0..count).map(|n| (n.to_string(), n)).collect::<Batch<u32>>();
+    small_work_starts_none(at_first);
+    submitters_share_one_that_ends_and_starts_again(at_first);
+    idle_routers_keep_none(at_first);
+    // Not even the large batches above: a submitter must not wait for a busy pool.
+    rayon::ThreadPoolBuilder::new().build_global().expect("rayon's pool was already started");
+}
 
+fn small_work_starts_none(at_first: usize) {
+    let router = Router::<u32>::load(Default::default(), (0..10_000).map(|n| ("a", n))).unwrap();
     router.bind("#", 1).unwrap();
     router.commit(binds(4096)).unwrap();
-    router
-        .snapshot()
-        .par_route_many(&["k"; 2048], |_, routes| assert_eq!(routes.unwrap().len(), 1));
-    router.snapshot().route_many(&["k"; 5000], |_, routes| assert_eq!(routes.unwrap().len(), 1));
+    let snapshot = router.snapshot();
+    snapshot.par_route_many(&["k"; 2048], |_, routes| assert_eq!(routes.unwrap().len(), 1));
+    snapshot.route_many(&["k"; 5000], |_, routes| assert_eq!(routes.unwrap().len(), 1));
     router.reclaim();
-    assert_started(0, at_first);
+    assert!(router.changed(&snapshot).now_or_never().is_none());
+    router.commit_async(binds(8)).now_or_never().expect("done at the first poll").unwrap();
+    assert_eq!(count_threads(), at_first);
+}
 
-    // However large, since a submitter must not wait for a busy pool.
-    for submitter in [router.clone(), router.clone()] {
-        submitter.submit(binds(5000)).unwrap().wait().unwrap();
-        assert_started(1, at_first);
+fn submitters_share_one_that_ends_and_starts_again(at_first: usize) {
+    let router = Router::<u32>::new();
+    for _ in 0..2 {
+        // The thread ends by the clock, so it may be gone before it is counted.
+        let counts = (0..5).map(|_| {
+            let ticket = router.clone().submit(binds(5000)).unwrap();
+            let threads = count_threads();
+            ticket.wait().unwrap();
+            threads
+        });
+        assert_eq!(counts.filter(|&threads| threads > at_first).min(), Some(at_first + 1));
+        assert_returns_to(at_first);
     }
-    rayon::ThreadPoolBuilder::new().build_global().expect("rayon's pool was already started");
+}
+
+fn idle_routers_keep_none(at_first: usize) {
+    let routers: Vec<_> = (0..2000).map(|_| Router::<u32>::new()).collect();
+    for router in &routers {
+        drop(router.submit(binds(1)).unwrap());
+    }
+    assert_returns_to(at_first);
+    assert!(routers.iter().all(|router| router.snapshot().len() == 1));
 }
