@@ -108,17 +108,13 @@ fn rebind<D: Object + Eq + Hash, V: Object>(
 fn routing<D: Clone, V>(snapshot: &Snapshot<D, V>, keys: &[String]) -> impl FnMut() -> f64 {
     timer(keys, |key| {
         let routes = snapshot.route(key).unwrap();
-        routes
-            .iter()
-            .map(|destination| black_box(destination).clone())
-            .map(black_box)
-            .count()
-            .min(1)
+        routes.iter().for_each(|destination| drop(black_box(destination.clone())));
+        usize::from(!routes.is_empty())
     })
 }
 
 fn read_all<D: Copy, V: Copy>(bindings: Bindings<'_, D, V>) -> usize {
-    bindings.map(|binding| black_box((*binding.destination(), *binding.value()))).count()
+    bindings.inspect(|binding| _ = black_box((*binding.destination(), *binding.value()))).count()
 }
 
 fn topic(n: u32) -> String {

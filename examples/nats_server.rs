@@ -242,7 +242,10 @@ impl Session {
                 ("SUB", [subject, group, sid]) => self.subscribe(subject, Some(group), sid)?,
                 ("UNSUB", [sid]) => self.unsubscribe(sid, 0),
                 ("UNSUB", [sid, limit]) => self.unsubscribe(sid, limit.parse()?),
-                ("PUB", [subject, reply @ .., size]) if reply.len() <= 1 => {
+                // Subscribers get the size as it was written, and `parse` alone would allow a sign.
+                ("PUB", [subject, reply @ .., size])
+                    if reply.len() <= 1 && !size.starts_with('+') =>
+                {
                     self.read_body(size.parse()?, &mut body).await?;
                     self.publish(subject, reply.first().copied(), size, &body)
                 }

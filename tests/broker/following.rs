@@ -59,7 +59,7 @@ fn change_at_random(router: &Router<u32, u32>, random: &mut fastrand::Rng) {
 }
 
 /// The writers race on until the bridge has looked often enough, and then one last change must wake it.
-fn bridge(next: fn(&Router<u32, u32>, &Snapshot<u32, u32>) -> Snapshot<u32, u32>) {
+fn bridge(next: impl Fn(&Router<u32, u32>, &Snapshot<u32, u32>) -> Snapshot<u32, u32>) {
     let (router, looks) = (Router::new(), AtomicUsize::new(0));
     let (mut peer, mut seen, start) = (Peer::default(), router.snapshot(), Instant::now());
     let write = |seed| {

@@ -281,6 +281,7 @@ async fn the_protocol_by_hand() {
         ("PUB a..b 1\r\nx\r\nPING\r\n", "-ERR 'Invalid Subject'\r\nPONG\r\n"),
         // Anything else ends it.
         ("SUB\r\nPING\r\n", "-ERR 'Unknown Protocol Operation'\r\n"),
+        ("PUB a +1\r\nx\r\n", "-ERR 'Unknown Protocol Operation'\r\n"),
         ("PUB a 1\r\nxyz\r\nPING\r\n", "-ERR 'Payload Does Not Match Its Size'\r\n"),
     ] {
         assert_eq!(server.answer(input).await, answer, "{input:?}");
