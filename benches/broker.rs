@@ -19,7 +19,7 @@ const MQTT: Config = Config::new(Dialect::Mqtt);
 const MILLION: u32 = 1_000_000;
 const RULES: u32 = 10_000;
 const ROUNDS: usize = 9;
-const TURN: Duration = Duration::from_millis(40);
+const TURN: Duration = Duration::from_millis(25);
 /// Enough different inputs that what they touch in a large table does not stay in the cache.
 const INPUTS: usize = 1 << 16;
 
