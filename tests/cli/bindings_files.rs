@@ -1,6 +1,6 @@
 //! Bindings files as people save them.
 
-use crate::support::{ORDERS, file, run};
+use crate::support::{ORDERS, file, input, run};
 
 const ANSWER: &str = "order.created.eu -> audit, eu_team\n";
 
@@ -22,6 +22,18 @@ fn every_usual_form_gives_the_same_answer() {
             "joined.csv",
             "pattern,destination\norder.*.eu,eu_team\npattern,destination\n#,audit\n#,audit\n",
         ),
+        ("title.txt", "Order bindings\npattern destination\norder.*.eu eu_team\n# audit\n"),
+        (
+            "title.csv",
+            "Bindings, as of May\nby hand;;\n\nTopic;Subscriber\norder.*.eu;eu_team\n#;audit\n",
+        ),
+        ("excel.csv", "sep=|\r\norder.*.eu|eu_team\r\n#|audit\r\n"),
+        (
+            "wide.csv",
+            "No.,Queue Name,Routing Key,Owner\n1,eu_team,order.*.eu,\n2,audit,#,\"a, b\"\n",
+        ),
+        ("ctl.tsv", "destination_name\trouting_key\naudit\t#\neu_team\torder.*.eu\n"),
+        ("no-header.tsv", "order.*.eu\teu_team\ntopic\tclient\n#\taudit\n"),
         ("braces.tsv", "{tenant}.x\tother\norder.*.eu\teu_team\n#\taudit\n"),
     ];
     for (name, contents) in forms {
@@ -65,7 +77,9 @@ fn a_guess_is_announced() {
 #[test]
 fn anything_else_is_refused_with_the_line_and_the_cause() {
     let long = format!("a\tq\n{}\tq\n", "p".repeat(256));
-    let cases: [(&str, &[u8], &str, &str); 13] = [
+    let cases: [(&str, &[u8], &str, &str); 15] = [
+        ("b.csv", b"exchange,key,queue\ne,a,q\nf,a,q\n", ":3", "one exchange"),
+        ("b.csv", b"pattern,queue,owner\na,q,me,too\n", ":2", "the header has 3"),
         ("b.tsv", b"a\tq\r\n\r\n\r\nlonely\r\n", ":4", "one word"),
         ("b.tsv", b"\n\na b c\n", ":3", "put a tab between"),
         ("b.tsv", b"# my bindings\na\tq\n", ":1", "no comments"),
@@ -75,7 +89,7 @@ fn anything_else_is_refused_with_the_line_and_the_cause() {
         ("b.txt", b"a, q\n", ":1", ".csv"),
         ("b.txt", b"\"a\" \"q\"\n", ":1", "quotes"),
         ("b.csv", b"a,q\nb,\"q\nc,q\n", ":2", "does not close"),
-        ("b.txt", b"Order bindings\npattern destination\na q\n", ":2", "is line 1 a title"),
+        ("b.txt", b"order.# audit\npattern destination\na q\n", ":2", "is line 1 a title"),
         ("b.tsv", b"a\tq\ncaf\xe9\tq\n", ":2", "UTF-8"),
         ("b.tsv", b"a\0\t\0q\0", ":1", "NUL"),
         ("b.tsv", long.as_bytes(), ":2", "255"),
@@ -97,4 +111,61 @@ fn a_missing_file_or_a_misplaced_option_is_named() {
     run(&["route", "absent.tsv", "a"]).refused(&["cannot read absent.tsv"]);
     run(&["route", ORDERS, "--exchange", "orders", "a"])
         .refused(&["is a bindings file", "--exchange"]);
+}
+
+#[test]
+fn a_header_is_never_a_binding() {
+    for (name, key, destination) in [
+        ("extra-column.csv", "apple.red", "press"),
+        ("sep-line.csv", "order.x", "audit"),
+        ("ctl-header-reversed.tsv", "order.created", "audit"),
+        ("ctl-header-reversed.tsv", "destination_name", "(unroutable)"),
+        ("header-topic.csv", "topic", "(unroutable)"),
+    ] {
+        assert_eq!(run(&["route", &input(name), key]).clean(), format!("{key} -> {destination}\n"));
+    }
+}
+
+#[test]
+fn another_format_is_refused_by_name() {
+    for (name, format) in [
+        ("list-bindings-silent.txt", "list_bindings"),
+        ("list-bindings-prompt.txt", "list_bindings"),
+        ("rabbitmqadmin-table.txt", "rabbitmqadmin"),
+        ("topology-operator.yaml", "Topology Operator"),
+    ] {
+        run(&["route", &input(name), "k"]).refused(&[format, "export definitions"]);
+    }
+}
+
+#[test]
+fn a_failed_export_does_not_pass_lint() {
+    for name in ["empty-export", "error-text"] {
+        run(&["lint", &input(name)]).refused(&["did an export fail"]);
+    }
+    for text in [
+        "401 Unauthorized",
+        "Bad Gateway",
+        "Error: nodedown",
+        "access denied",
+        "<html>\n</html>",
+        r#"{"error":"not_authorized"}"#,
+    ] {
+        run(&["lint", &file("export", text).path]).refused(&["export"]);
+    }
+    assert_eq!(run(&["lint", &file("b", "Orders audit").path]).clean(), "no findings\n");
+}
+
+#[test]
+fn an_error_quotes_only_a_short_piece() {
+    let huge = "k".repeat(1 << 20);
+    for contents in [
+        huge.clone(),
+        format!("{huge}\tq"),
+        format!(r#"{{"queues": "{huge}"}}"#),
+        format!(r#"{{"queues": [{{"name": "{huge}"}}]}}"#),
+    ] {
+        let outcome = run(&["route", &file("f", contents).path, "k"]);
+        assert!(outcome.code == 2 && outcome.stderr.len() < 1000, "{}", outcome.stderr.len());
+    }
 }

@@ -100,12 +100,12 @@ fn the_policy_of_highest_priority_sets_the_alternate() {
         );
     }
 
-    export["policies"] = json!([
-        low,
-        policy("orders", 1, Value::Null, json!("b")),
-        policy("(", 3, Value::Null, json!("b"))
-    ]);
-    route(&export, &["--exchange", "orders", "k"]).warned(&["same priority", "`p3` is ignored"]);
+    export["policies"] = json!([low, policy("orders", 1, Value::Null, json!("b"))]);
+    let output = route(&export, &["--exchange", "orders", "k"]).warned(&["`p1` is declared twice"]);
+    assert_eq!(output, "k -> qb\n");
+    export["policies"] = json!([low, policy("(", 3, Value::Null, json!("b"))]);
+    let output = route(&export, &["--exchange", "orders", "k"]).warned(&["cannot be compiled"]);
+    assert!(output.starts_with("k -> (uncertain: qa, qb, since"), "{output}");
 
     export["policies"] = json!([low]);
     export["exchanges"][0]["arguments"] = json!({"alternate-exchange": "b"});
@@ -127,20 +127,6 @@ fn a_delayed_exchange_routes_as_its_type() {
         route(&definitions(exchanges, &[("later", "a.*", "q")]), &["a.b"]).clean(),
         "a.b -> q\n"
     );
-}
-
-#[test]
-fn a_plugin_is_named_once_and_only_when_reached() {
-    let exchanges =
-        json!([{"name": "in", "type": "topic"}, {"name": "shards", "type": "x-consistent-hash"}]);
-    let export = definitions(
-        exchanges,
-        &[("in", "#", "all"), ("in", "job.*", "shards"), ("shards", "1", "shard")],
-    );
-    assert_eq!(route(&export, &["--exchange", "in", "other"]).clean(), "other -> all\n");
-    let outcome = route(&export, &["--exchange", "in", "job.1", "job.2"]);
-    assert_eq!(outcome.stderr.lines().count(), 1);
-    assert_eq!(outcome.warned(&["`shards`", "x-consistent-hash"]), "job.1 -> all\njob.2 -> all\n");
 }
 
 #[test]

@@ -12,8 +12,13 @@ fn run_example(line: &str) -> String {
 
 #[test]
 fn the_examples_in_help_work() {
-    for args in [&["--help"][..], &["route", "--help"], &["explain", "--help"], &["lint", "--help"]]
-    {
+    for args in [
+        &["--help"][..],
+        &["route", "--help"],
+        &["explain", "--help"],
+        &["lint", "--help"],
+        &["diff", "--help"],
+    ] {
         let help = run(args).clean();
         let examples: Vec<&str> = help
             .lines()
@@ -28,7 +33,11 @@ fn the_examples_in_help_work() {
 
 #[test]
 fn the_manual_shows_real_output() {
-    for page in [include_str!("../../docs/command.md"), include_str!("../../docs/lint.md")] {
+    for page in [
+        include_str!("../../docs/command.md"),
+        include_str!("../../docs/lint.md"),
+        include_str!("../../docs/diff.md"),
+    ] {
         let transcripts: Vec<&str> = page.split("\n$ ").skip(1).collect();
         assert!(!transcripts.is_empty());
         for transcript in transcripts {

@@ -42,7 +42,12 @@ fn each_bad_pattern_gets_its_rule_and_a_fix() {
     for (dialect, pattern, rule, fix) in [
         ("amqp", "order.cr*", "partial-wildcard", "`order.*`"),
         ("amqp", "order.**", "partial-wildcard", "`order.#`"),
-        ("nats", "order>", "partial-wildcard", "bind"),
+        ("nats", "dock.crane>", "partial-wildcard", "`dock.crane.>`"),
+        ("nats", "dock>.up", "partial-wildcard", "`*.up`"),
+        ("amqp", "#eu", "partial-wildcard", "`#.eu`"),
+        ("amqp", "barn/#", "foreign-wildcard", "`barn.#`, or use `--dialect mqtt`"),
+        ("mqtt", "barn.*.door", "foreign-wildcard", "`barn/+/door`"),
+        ("mqtt", "$share/g/barn/*", "foreign-wildcard", "`$share/g/barn/+`"),
         ("amqp", "order.>", "foreign-wildcard", "`order.#`"),
         ("amqp", "home/+/t", "foreign-wildcard", "`home.*.t`"),
         ("mqtt", "home/*/t", "foreign-wildcard", "`home/+/t`"),
@@ -232,4 +237,23 @@ fn bad_input_exits_with_2() {
     run(&["lint", ORDERS, "--keys", &file("k", "\n").path]).refused(&["no keys"]);
     run(&["lint", ORDERS, "--keys", &file("k", format!("a\n{}", "k".repeat(256))).path])
         .refused(&["k:2", "255"]);
+}
+
+#[test]
+fn one_slip_is_one_finding_and_no_fix_is_invalid() {
+    assert_eq!(summary(&table(&[("barn/+/#", "vet")]), &[]), ["foreign-wildcard barn/+/#"]);
+    let found = findings(&table(&[("barn.#.door", "vet")]), &["--dialect", "nats"]);
+    assert!(!found[0]["fix"].as_str().unwrap().contains("bind"), "{found:?}");
+}
+
+#[test]
+fn a_shared_subscription_is_judged_by_its_filter_and_its_group() {
+    let bindings = table(&[
+        ("$share/g/well/+", "a"),
+        ("$share/g/well/+", "b"),
+        ("$share/g/well/#", "a"),
+        ("well/#", "a"),
+    ]);
+    let keys = file("keys", "well/east\n");
+    assert_eq!(summary(&bindings, &["--dialect", "mqtt", "--keys", &keys.path]), [""; 0]);
 }

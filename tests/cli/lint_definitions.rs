@@ -1,9 +1,9 @@
 //! `lint` on definitions: exchange types, and how things are joined.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::lint::{findings, summary};
-use crate::support::{SHOP, definitions, file, json_file, run};
+use crate::support::{SHOP, assert_mentions, definitions, file, input, json_file, json_lines, run};
 
 #[test]
 fn the_sample_is_clean() {
@@ -115,4 +115,149 @@ fn keys_are_followed_through_exchanges() {
     );
     run(&["lint", &export.path, "--keys", &keys.path]).refused(&["--exchange: apart, in, next"]);
     run(&["lint", &export.path, "--exchange", "in"]).refused(&["--keys"]);
+}
+
+#[test]
+fn finds_what_goes_wrong_on_a_broker() {
+    for (name, rules) in [
+        ("dead-letter-key", "unroutable-dead-letter"),
+        ("dead-letter-original-key", "unroutable-dead-letter"),
+        ("dead-letter-policy", "dangling-dead-letter"),
+        ("dead-letter-cycle", "dead-letter-cycle"),
+        ("policy-tie", "policy-tie"),
+        ("policy-tie-alternate", "policy-tie"),
+        ("policy-shadowed", "policy-shadowed"),
+        ("delayed-alternate", "delayed-alternate"),
+        ("rabbitmq-x-alternate", "misspelt-name"),
+        ("routingKey-typo", "empty-key misspelt-name"),
+        ("headers-only-x", "no-conditions no-conditions"),
+        ("headers-blank", "no-conditions no-conditions"),
+        ("empty-key-on-topic", "empty-key"),
+        ("keys-on-fanout", "ignored-selector ignored-selector"),
+        ("import-refused", "import-refused import-refused import-refused import-refused"),
+        ("import-no-vhost", "import-refused"),
+        ("type-typo", "import-refused"),
+        ("undeclared-vhost", "import-refused"),
+        ("duplicate-exchange", "import-refused conflicting-declaration"),
+        ("ctl-export-omits-internal", "dangling-binding"),
+        ("consistent-hash", ""),
+        ("recent-history", ""),
+        ("void-header", ""),
+        ("lavinmq-delayed", ""),
+        ("lavinmq-x-alternate", ""),
+    ] {
+        let found =
+            json_lines(&run(&["lint", &input(&format!("{name}.json")), "--json", "--all"]).stdout);
+        let found: Vec<&str> = found.iter().map(|it| it["rule"].as_str().unwrap()).collect();
+        assert_eq!(found.join(" "), rules, "{name}");
+    }
+}
+
+#[test]
+fn never_advises_removing_a_binding_of_an_exchange_that_an_export_left_out() {
+    let report = run(&["lint", &input("ctl-export-omits-internal.json")]).stdout;
+    assert!(
+        report.contains("leaves out internal exchanges") && !report.contains("remove"),
+        "{report}"
+    );
+}
+
+#[test]
+fn explain_knows_what_lint_does() {
+    let explain =
+        |name, exchange| run(&["explain", &input(name), "--exchange", exchange, "k"]).clean();
+    assert_mentions(
+        &explain("policy-shadowed.json", "kiln"),
+        &["`catch`", "only policy `cap-length` applies"],
+    );
+    assert_mentions(
+        &explain("empty-key-on-topic.json", "tides"),
+        &["-> everything", "`#` would match"],
+    );
+}
+
+fn rules(export: &Value) -> String {
+    let found = findings(&json_file(export), &["--allow", "use-direct"]);
+    found.iter().map(|it| it["rule"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn judges_each_entry_as_an_import_does() {
+    for (list, field, value, expected) in [
+        ("queues", "arguments", json!({"x-message-ttl": "5"}), "import-refused"),
+        ("queues", "arguments", json!({"x-dead-letter-exchange": 5}), "import-refused"),
+        ("queues", "arguments", json!({"x-queue-type": "quorom"}), "import-refused"),
+        ("queues", "arguments", json!({"dead-letter-exchange": "e"}), "misspelt-name"),
+        ("queues", "arguments", json!({"x-mesage-ttl": 5}), "misspelt-name"),
+        ("queues", "arguments", json!({"x-max-priority": 5, "owner": "us"}), ""),
+        ("exchanges", "type", json!("Topic"), "import-refused"),
+        ("exchanges", "type", json!("x-some-plugin"), ""),
+        ("exchanges", "argument", json!({}), "misspelt-name"),
+        ("bindings", "arguments", json!({"list": [null]}), "import-refused"),
+        ("bindings", "arguments", json!({"x_match": "any"}), "misspelt-name"),
+        ("bindings", "arguments", json!({"x-match": "any", "a": 1}), "ignored-selector"),
+        ("policies", "definition", json!({}), "import-refused"),
+        ("policies", "definition", json!({"ha-mode": "all"}), "import-refused"),
+        ("policies", "definition", json!({"federation-upstream-set": "all"}), ""),
+        ("policies", "apply-to", json!("queue"), "import-refused"),
+        ("policies", "apply_to", json!("queues"), "misspelt-name"),
+        ("policies", "pattern", json!("("), "unreadable-policy"),
+        ("policies", "priority", json!(1.5), ""),
+    ] {
+        let mut export = definitions(json!([{"name": "e", "type": "topic"}]), &[("e", "a.#", "q")]);
+        export["rabbit_version"] = json!("4.2.5");
+        export["policies"] =
+            json!([{"name": "p", "pattern": "q", "definition": {"max-length": 5}}]);
+        export[list][0][field] = value;
+        assert_eq!(rules(&export), expected, "{}", export[list]);
+    }
+}
+
+#[test]
+fn a_policy_passes_over_a_queue_that_lacks_one_of_its_settings() {
+    for (kind, expected) in
+        [("classic", "dangling-dead-letter"), ("quorum", "policy-shadowed"), ("stream", "")]
+    {
+        let export = json!({"queues": [{"name": "q", "arguments": {"x-queue-type": kind}}], "policies": [
+            {"name": "high", "pattern": "", "priority": 5, "definition": {"delivery-limit": 3}},
+            {"name": "low", "pattern": "", "definition": {"dead-letter-exchange": "absent"}},
+        ]});
+        assert_eq!(rules(&export), expected, "{kind}");
+    }
+}
+
+#[test]
+fn a_retry_loop_is_a_cycle_only_if_nothing_in_it_waits_for_a_rejection() {
+    let exchanges = json!([{"name": "in", "type": "topic"}, {"name": "retry", "type": "topic"}]);
+    let mut export = definitions(exchanges, &[("in", "job.*", "work"), ("retry", "*.#", "wait")]);
+    export["queues"][0]["arguments"] = json!({"x-dead-letter-exchange": "retry"});
+    export["queues"][1]["arguments"] =
+        json!({"x-dead-letter-exchange": "in", "x-message-ttl": 500});
+    assert_eq!(rules(&export), "");
+    export["policies"] =
+        json!([{"name": "p", "pattern": "^work$", "definition": {"message-ttl": 9}}]);
+    assert_eq!(rules(&export), "dead-letter-cycle");
+}
+
+#[test]
+fn finds_the_bindings_that_no_key_can_come_to() {
+    let exchanges = json!([
+        {"name": "in", "type": "topic"},
+        {"name": "relay", "type": "fanout", "internal": true},
+        {"name": "inner", "type": "topic", "internal": true},
+    ]);
+    let bindings = [
+        ("in", "order.#", "relay"),
+        ("relay", "", "inner"),
+        ("inner", "invoice.*.us", "p"),
+        ("inner", "*.*.eu", "q"),
+    ];
+    let mut export = definitions(exchanges, &bindings);
+    assert_eq!(summary(&json_file(&export), &[]), ["unreachable-binding invoice.*.us"]);
+    export["queues"][1]["arguments"] =
+        json!({"x-dead-letter-exchange": "inner", "x-dead-letter-routing-key": "invoice.void.us"});
+    assert_eq!(rules(&export), "");
+    export["queues"][1]["arguments"] = json!({});
+    export["exchanges"][1]["internal"] = json!(false);
+    assert_eq!(rules(&export), "");
 }

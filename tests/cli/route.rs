@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use serde_json::{Value, json};
 
 use crate::support::{
-    ORDERS, assert_mentions, command, file, json_lines, run, run_with_input, table,
+    ORDERS, assert_mentions, command, file, input, json_lines, run, run_with_input, table,
 };
 
 #[test]
@@ -123,4 +123,50 @@ fn a_closed_pipe_ends_it_quietly() {
         let output = child.wait_with_output().unwrap();
         assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
     }
+}
+
+#[test]
+fn standard_input_is_judged_as_a_file_of_keys_is() {
+    for (name, cause) in [
+        ("keys-cr.txt", "carriage return"),
+        ("keys-with-count.txt", "a tab"),
+        ("void-header.json", "is JSON"),
+    ] {
+        run_with_input(&["route", ORDERS], std::fs::read(input(name)).unwrap()).refused(&[cause]);
+        run(&["lint", ORDERS, "--keys", &input(name)]).refused(&[cause]);
+    }
+}
+
+#[test]
+fn keys_that_carry_payloads_get_one_hint() {
+    let (bindings, keys) = (input("mosquitto-sub-v.tsv"), input("mosquitto-sub-v.keys"));
+    for outcome in [
+        run_with_input(&["route", &bindings, "--dialect", "mqtt"], std::fs::read(&keys).unwrap()),
+        run(&["lint", &bindings, "--dialect", "mqtt", "--keys", &keys]),
+    ] {
+        assert_eq!(outcome.stderr.matches("mosquitto_sub -F %t").count(), 1, "{outcome:#?}");
+    }
+}
+
+#[test]
+fn no_format_lets_a_hidden_character_through() {
+    let name = "a\u{9b}\u{202e}\u{2028}\u{ffff}\u{e0041}\u{7f}";
+    let (bindings, other) = (table(&[(name, name)]), table(&[("b", "q")]));
+    let path = bindings.path.as_str();
+    for args in [
+        &["route", path, name][..],
+        &["route", path, name, "--json"],
+        &["explain", path, name],
+        &["explain", path, name, "--dot"],
+        &["lint", path, "--json"],
+        &["diff", path, &other.path],
+        &["diff", path, &other.path, "--json"],
+    ] {
+        let output = run(args).stdout;
+        assert!(
+            output.contains("202e") && output.is_ascii() && !output.contains('\x7f'),
+            "{output}"
+        );
+    }
+    assert_eq!(json_lines(&run(&["route", path, name, "--json"]).clean())[0]["key"], name);
 }

@@ -9,6 +9,11 @@ use tempfile::TempDir;
 pub const ORDERS: &str = "examples/orders.tsv";
 pub const SHOP: &str = "examples/definitions.json";
 
+/// The path of a small file that stands for one kind of mistake or format.
+pub fn input(name: &str) -> String {
+    format!("tests/data/inputs/{name}")
+}
+
 /// A file that is removed when this is dropped.
 pub struct File {
     pub path: String,

@@ -3,9 +3,29 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use csv::{ReaderBuilder, StringRecord};
+use csv::{Reader, ReaderBuilder, StringRecord};
+use smallvec::SmallVec;
 
+use crate::definitions::HOW_TO_EXPORT;
 use crate::text::{self, Code};
+
+/// How many lines of titles may stand above a header.
+const LONGEST_PREAMBLE: usize = 20;
+
+// What a header may call the two columns, without case, spaces, `_` or `-`. The likeliest are first.
+const PATTERN_NAMES: [&str; 8] =
+    ["pattern", "routingkey", "bindingkey", "topicfilter", "filter", "topic", "subject", "key"];
+const DESTINATION_NAMES: [&str; 9] = [
+    "destination",
+    "queue",
+    "destinationname",
+    "queuename",
+    "subscriber",
+    "consumer",
+    "client",
+    "clientid",
+    "target",
+];
 
 /// One binding, and the line it was written on.
 #[derive(Debug)]
@@ -23,11 +43,7 @@ pub fn read(path: &Path) -> Result<Vec<Row>> {
 /// Parses the contents of the bindings file at `path`.
 pub fn parse(path: &Path, contents: &str) -> Result<Vec<Row>> {
     let is_csv = text::has_extension(path, "csv");
-    let mut records = ReaderBuilder::new()
-        .delimiter(if is_csv { csv_delimiter(contents) } else { b'\t' })
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(contents.as_bytes());
+    let mut records = reader(contents, if is_csv { csv_delimiter(contents) } else { b'\t' });
     let mut table = Table { is_csv, ..Table::default() };
     let mut record = StringRecord::new();
     loop {
@@ -40,42 +56,79 @@ pub fn parse(path: &Path, contents: &str) -> Result<Vec<Row>> {
         let written = raw.trim_start_matches(['\r', '\n']);
         let skipped = raw[..raw.len() - written.len()].matches('\n').count();
         let line = start.line() as usize + skipped;
-        table
-            .add(line, written.trim_end_matches(['\r', '\n']), &record)
-            .with_context(|| text::at(path, line))?;
+        let added = table.add(line, written.trim_end_matches(['\r', '\n']), &record);
+        if let Err(error) = added.with_context(|| text::at(path, line)) {
+            let first = table.preamble_error.take().unwrap_or(error);
+            if table.header.is_some() || table.has_bindings || line > LONGEST_PREAMBLE {
+                return Err(first);
+            }
+            table.preamble_error = Some(first);
+        }
+    }
+    if let Some(error) = table.preamble_error.take() {
+        return Err(error);
     }
     table.warn_of_guesses(path);
     Ok(table.rows)
 }
 
-/// Spreadsheets write semicolons where the comma is the decimal mark.
-fn csv_delimiter(contents: &str) -> u8 {
-    let first_line = contents.trim_start().lines().next().unwrap_or_default();
-    let used = |delimiter: &u8| first_line.as_bytes().contains(delimiter);
-    [b',', b';', b'\t'].into_iter().find(used).unwrap_or(b',')
+fn reader(contents: &str, delimiter: u8) -> Reader<&[u8]> {
+    ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(contents.as_bytes())
 }
 
-/// The order of the columns, as a header gives it.
+/// The delimiter that Excel's `sep=` line gives, or that makes a header, or the first line's.
+fn csv_delimiter(contents: &str) -> u8 {
+    let first_line = contents.trim_start().lines().next().unwrap_or_default();
+    let makes_header = |&delimiter: &u8| {
+        let records = reader(contents, delimiter).into_records().take(LONGEST_PREAMBLE);
+        records.flatten().any(|record| Header::recognise(&record).is_some())
+    };
+    let is_used = |delimiter: &u8| first_line.as_bytes().contains(delimiter);
+    let usual = [b',', b';', b'\t'].into_iter();
+    let found = || usual.clone().find(makes_header).or(usual.clone().find(is_used));
+    stated_delimiter(first_line).or_else(found).unwrap_or(b',')
+}
+
+fn stated_delimiter(line: &str) -> Option<u8> {
+    match line.trim_matches('"').as_bytes() {
+        [b's', b'e', b'p', b'=', delimiter] => Some(*delimiter),
+        _ => None,
+    }
+}
+
+/// Which columns hold what, as a header gives it.
 #[derive(Clone, Copy, PartialEq)]
-enum Header {
-    PatternFirst,
-    DestinationFirst,
+struct Header {
+    pattern: usize,
+    destination: usize,
+    /// Its columns with a name.
+    width: usize,
+    /// A column that would tell exchanges apart.
+    exchange: Option<usize>,
+    /// Its names are too particular to be a binding's pattern and destination.
+    is_unmistakable: bool,
 }
 
 impl Header {
-    fn recognise(first: &str, second: &str) -> Option<Self> {
-        let is = |field: &str, names: &[&str]| {
-            names.iter().any(|name| field.trim().eq_ignore_ascii_case(name))
+    fn recognise<'r>(fields: impl IntoIterator<Item = &'r str> + Clone) -> Option<Self> {
+        let find = |names: &[&str]| {
+            names.iter().enumerate().find_map(|(rank, name)| {
+                let is_named = |field: &str| {
+                    let letters = field.bytes().filter(|byte| !b" _-".contains(byte));
+                    letters.map(|byte| byte.to_ascii_lowercase()).eq(name.bytes())
+                };
+                Some((fields.clone().into_iter().position(is_named)?, rank < 2))
+            })
         };
-        let is_pattern = |field| is(field, &["pattern", "routing_key", "routing key"]);
-        let is_destination = |field| is(field, &["destination", "queue"]);
-        if is_pattern(first) && is_destination(second) {
-            Some(Self::PatternFirst)
-        } else if is_destination(first) && is_pattern(second) {
-            Some(Self::DestinationFirst)
-        } else {
-            None
-        }
+        let (pattern, is_sure) = find(&PATTERN_NAMES)?;
+        let (destination, is_surer) = find(&DESTINATION_NAMES)?;
+        let width = fields.clone().into_iter().filter(|field| !field.trim().is_empty()).count();
+        let exchange = find(&["exchange", "exchangename"]).map(|(column, _)| column);
+        Some(Self { pattern, destination, width, exchange, is_unmistakable: is_sure && is_surer })
     }
 }
 
@@ -85,6 +138,11 @@ struct Table {
     is_csv: bool,
     header: Option<Header>,
     rows: Vec<Row>,
+    /// Some row can only be a binding, and not a title.
+    has_bindings: bool,
+    /// What is wrong with the first lines, unless a header follows and shows them to be titles.
+    preamble_error: Option<anyhow::Error>,
+    exchange: Option<String>,
     uses_tabs: bool,
     first_split_at_spaces: Option<usize>,
     first_padded_pattern: Option<usize>,
@@ -92,7 +150,9 @@ struct Table {
 
 impl Table {
     fn add(&mut self, line: usize, written: &str, record: &StringRecord) -> Result<()> {
-        if record.iter().all(|field| field.trim().is_empty()) {
+        if record.iter().all(|field| field.trim().is_empty())
+            || (line == 1 && stated_delimiter(written).is_some())
+        {
             return Ok(());
         }
         ensure!(!written.contains('\0'), "found a NUL byte; save the file as UTF-8 text");
@@ -100,28 +160,46 @@ impl Table {
             !record.as_slice().contains(['\r', '\n']),
             "a quote opens on this line and does not close"
         );
-
-        let (first, second) = if self.is_csv || record.len() > 1 {
-            self.uses_tabs = !self.is_csv;
-            two_fields(record, written)?
+        let is_delimited = self.is_csv || record.len() > 1;
+        let fields: SmallVec<[&str; 4]> = if is_delimited {
+            record.iter().collect()
         } else {
-            self.first_split_at_spaces.get_or_insert(line);
-            two_words(written)?
+            written.split_ascii_whitespace().collect()
         };
 
-        if let Some(header) = Header::recognise(first, second) {
-            // Joined files repeat their header. What comes before the first one is no binding.
-            if let (None, Some(title)) = (self.header, self.rows.first()) {
-                bail!("the header must come first; is line {} a title?", title.line);
+        // Joined files repeat their header.
+        if let Some(header) = Header::recognise(fields.iter().copied())
+            && (is_delimited || header.width == 2)
+            && (header.is_unmistakable || !self.has_bindings || self.header == Some(header))
+        {
+            if self.header.is_none() {
+                if let Some(title) = self.rows.first().filter(|_| self.has_bindings) {
+                    bail!("the header must come first; is line {} a title?", title.line);
+                }
+                *self = Self { is_csv: self.is_csv, ..Self::default() };
             }
             self.header = Some(header);
             return Ok(());
         }
 
         let (mut pattern, destination) = match self.header {
-            Some(Header::DestinationFirst) => (second, first.trim()),
-            _ => (first, second.trim()),
+            Some(header) if header.width > 2 => self.by_columns(header, &fields)?,
+            header => {
+                let (first, second) = if is_delimited {
+                    self.uses_tabs = !self.is_csv;
+                    two_fields(record, written)?
+                } else {
+                    self.first_split_at_spaces.get_or_insert(line);
+                    two_words(written)?
+                };
+                if header.is_some_and(|it| it.destination < it.pattern) {
+                    (second, first)
+                } else {
+                    (first, second)
+                }
+            }
         };
+        let destination = destination.trim();
         let may_be_title = self.header.is_none() && self.rows.is_empty();
         let hint = if may_be_title { "; if this line is a title, remove it" } else { "" };
         ensure!(!destination.is_empty(), "the pattern {} has no destination{hint}", Code(pattern));
@@ -130,12 +208,42 @@ impl Table {
             self.first_padded_pattern.get_or_insert(line);
             pattern = unpadded;
         }
+        let is_like_title = if is_delimited {
+            pattern.contains(' ')
+        } else {
+            pattern.chars().all(char::is_alphabetic)
+        };
+        self.has_bindings |= !is_like_title || self.header.is_some() || line > LONGEST_PREAMBLE;
         self.rows.push(Row {
             line,
             pattern: pattern.to_owned(),
             destination: destination.to_owned(),
         });
         Ok(())
+    }
+
+    /// The pattern and the destination of a row that has other columns too.
+    fn by_columns<'r>(&mut self, header: Header, fields: &[&'r str]) -> Result<(&'r str, &'r str)> {
+        if let Some(&name) = header.exchange.and_then(|column| fields.get(column)) {
+            let first = self.exchange.get_or_insert_with(|| name.to_owned());
+            ensure!(
+                first == name,
+                "a bindings file is one exchange, but this has {} and {}; {HOW_TO_EXPORT}",
+                Code(first),
+                Code(name)
+            );
+        }
+        let filled = fields.iter().filter(|field| !field.trim().is_empty()).count();
+        match (fields.get(header.pattern), fields.get(header.destination)) {
+            (Some(pattern), Some(destination)) if filled <= header.width => {
+                Ok((pattern, destination))
+            }
+            _ => bail!(
+                "found {}, but the header has {}",
+                text::count(fields.len(), "field"),
+                header.width
+            ),
+        }
     }
 
     /// Says where the file was read in the likelier of two ways.

@@ -65,6 +65,21 @@ impl Syntax {
         self.words(text).map(replace).collect::<Vec<_>>().join(self.separator)
     }
 
+    /// A key that `pattern` matches, with a word for each wildcard.
+    pub fn sample(self, pattern: &str) -> String {
+        self.map_words(pattern, |word| if self.is_wildcard(word) { "_" } else { word })
+    }
+
+    /// The separator of the other dialects.
+    pub fn other_separator(self) -> char {
+        if self.separator == "." { '/' } else { '.' }
+    }
+
+    /// Whether `pattern` is nothing but `#`.
+    pub fn takes_all(self, pattern: &str) -> bool {
+        pattern.split(self.separator).all(|word| word == self.many)
+    }
+
     pub fn is_wildcard(self, word: &str) -> bool {
         word == self.one || word == self.many
     }

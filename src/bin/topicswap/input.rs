@@ -1,19 +1,21 @@
-//! The FILE of `route`, `explain` and `lint`, and the options that say how to read it.
+//! The files that the commands ask about, and the options that say how to read them.
 
-use std::path::{Path, PathBuf};
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use topicswap::Dialect;
 
-use crate::definitions::{self, Definitions, HOW_TO_EXPORT};
+use crate::definitions::{self, HOW_TO_EXPORT};
 use crate::dialect::{DialectName, Syntax};
-use crate::model::{Binding, Exchange, Fields, Kind, Origin, Vhost};
-use crate::{bindings_file, text};
+use crate::model::{Binding, Exchange, Origin, Source, Vhost};
+use crate::publisher::{self, Headers, Visit};
+use crate::text::{self, Code};
+use crate::{bindings_file, formats};
 
 #[derive(clap::Args)]
-pub struct Input {
-    /// A bindings file (a pattern and a destination on each line), or RabbitMQ definitions
-    pub file: PathBuf,
-
+pub struct Options {
     /// The pattern syntax of a bindings file
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     dialect: DialectName,
@@ -27,43 +29,55 @@ pub struct Input {
     pub vhost: Option<String>,
 
     /// The message's headers, as a JSON object; CC and BCC hold further keys
-    #[arg(long, value_name = "JSON", value_parser = parse_headers, help_heading = "Definitions")]
-    pub headers: Option<Fields>,
+    #[arg(long, value_name = "JSON", help_heading = "Definitions")]
+    pub headers: Option<String>,
 }
 
-pub enum Contents {
-    Bindings(Exchange),
-    Definitions(Definitions),
+/// The virtual hosts of a file: at least one.
+pub struct Contents {
+    pub vhosts: BTreeMap<String, Vhost>,
+    /// Older exports of a single virtual host do not say which it was.
+    pub names_a_vhost: bool,
 }
 
 /// Where messages enter, and what is published with each key.
 pub struct Entrance<'a> {
-    pub syntax: Syntax,
+    pub vhost: &'a Vhost,
     pub exchange: &'a Exchange,
-    /// The exchange's surroundings. A bindings file has none.
-    pub vhost: Option<&'a Vhost>,
-    pub headers: Fields,
+    pub headers: Headers,
+    has_hinted: Cell<bool>,
 }
 
-impl Input {
-    pub fn syntax(&self) -> Syntax {
-        Syntax::of(self.dialect)
+impl Options {
+    /// Reads a file. What is in it, not its name, decides between the two kinds.
+    pub fn load(&self, path: &Path) -> Result<Contents> {
+        self.parse(path, &text::read(path)?)
     }
 
-    /// Reads the file. What is in it, not its name, decides between the two kinds.
-    pub fn load(&self) -> Result<Contents> {
-        let contents = text::read(&self.file)?;
-        let file = self.file.display();
+    /// For a command whose success lets a change through, and which a failed export must not pass.
+    pub fn load_unless_empty(&self, path: &Path) -> Result<Contents> {
+        let contents = text::read(path)?;
+        ensure!(!contents.trim().is_empty(), "{} is empty; did an export fail?", path.display());
+        self.parse(path, &contents)
+    }
+
+    fn parse(&self, path: &Path, contents: &str) -> Result<Contents> {
+        let file = path.display();
+        if let Some(format) = formats::unreadable(contents) {
+            bail!("{file} is {format}; {HOW_TO_EXPORT}");
+        }
         ensure!(
-            !is_binding_listing(&contents),
-            "{file} is a listing of bindings, which lacks the exchange types that routing depends on; {HOW_TO_EXPORT}"
+            !formats::is_error_message(contents),
+            "{file} holds only {}, which reads as an error message; did an export fail? If it is a binding, put a tab between its fields",
+            Code(contents.trim())
         );
-        if !text::looks_like_json(&contents) && !text::has_extension(&self.file, "json") {
+        if !text::looks_like_json(contents) && !text::has_extension(path, "json") {
             ensure!(
                 self.exchange.is_none() && self.vhost.is_none() && self.headers.is_none(),
                 "{file} is a bindings file; --exchange, --vhost and --headers are for RabbitMQ definitions"
             );
-            return read_bindings(&self.file, &contents, self.syntax()).map(Contents::Bindings);
+            let vhost = read_bindings(path, contents, Syntax::of(self.dialect))?;
+            return Ok(Contents { vhosts: [(String::new(), vhost)].into(), names_a_vhost: false });
         }
         if contents.trim_start().starts_with('[') {
             bail!("{file} is a JSON array, but definitions are an object; {HOW_TO_EXPORT}");
@@ -72,72 +86,142 @@ impl Input {
             self.dialect == DialectName::Amqp,
             "{file} holds RabbitMQ definitions, which are always AMQP; --dialect is for bindings files"
         );
-        let definitions = Definitions::parse(&contents).with_context(|| file.to_string())?;
-        Ok(Contents::Definitions(definitions))
+        definitions::parse(contents).with_context(|| file.to_string())
     }
 
     /// Finds the exchange that the options name.
     pub fn entrance<'a>(&self, contents: &'a Contents) -> Result<Entrance<'a>> {
-        let (exchange, vhost) = match contents {
-            Contents::Bindings(exchange) => (exchange, None),
-            Contents::Definitions(definitions) => {
-                let vhost = definitions.choose_vhost(self.vhost.as_deref())?;
-                (definitions::choose_exchange(vhost, self.exchange.as_deref())?, Some(vhost))
-            }
-        };
+        let vhost = contents.choose_vhost(self.vhost.as_deref())?;
+        publisher::validate(vhost)?;
+        let exchange = choose_exchange(vhost, self.exchange.as_deref())?;
         if exchange.internal {
             text::warn(format_args!(
                 "exchange {} is internal: a broker refuses clients that publish to it",
-                text::Code(&exchange.name),
+                Code(&exchange.name),
             ));
         }
-        let headers = self.headers.clone().unwrap_or_default();
-        Ok(Entrance { syntax: self.syntax(), exchange, vhost, headers })
+        Ok(Entrance { vhost, exchange, headers: self.headers()?, has_hinted: Cell::new(false) })
+    }
+
+    pub fn headers(&self) -> Result<Headers> {
+        let json = serde_json::from_str(self.headers.as_deref().unwrap_or("{}")).map_err(|error| {
+            let error = text::shorten(&error.to_string(), 200);
+            anyhow!(r#"invalid --headers: expected a JSON object such as {{"format": "pdf"}}: {error}"#)
+        })?;
+        let headers = Headers::new(json);
+        headers.check().context("invalid --headers")?;
+        Ok(headers)
     }
 }
 
 impl Contents {
-    /// Warns of the bindings that could not be loaded. `lint` reports them as findings instead.
-    pub fn warn_of_omissions(&self) {
-        if let Self::Definitions(definitions) = self {
-            definitions.warn_of_dangling_bindings();
+    /// The virtual host that `--vhost` names, or the only one.
+    pub fn choose_vhost(&self, wanted: Option<&str>) -> Result<&Vhost> {
+        let choices = || text::list(self.vhosts.keys().map(String::as_str));
+        let mut all = self.vhosts.values();
+        match (wanted.filter(|_| self.names_a_vhost), all.next(), all.next()) {
+            (Some(name), ..) => self.vhosts.get(name).with_context(|| {
+                format!(
+                    "there is no virtual host {}; the choices for --vhost are: {}",
+                    Code(name),
+                    choices()
+                )
+            }),
+            (None, Some(only), None) => Ok(only),
+            (None, ..) => {
+                bail!("there are several virtual hosts; choose one with --vhost: {}", choices())
+            }
+        }
+    }
+
+    /// Warns of the faults that bear on answers, once for each cause. `lint` reports them instead.
+    pub fn warn_of_faults(&self) {
+        const MOST: usize = 20;
+        let mut counts = BTreeMap::new();
+        for (name, vhost) in &self.vhosts {
+            for fault in vhost.faults.iter().filter(|it| it.problem.rule.bears_on_answers()) {
+                *counts.entry((name, &fault.problem.cause)).or_insert(0) += 1;
+            }
+        }
+        for (&(vhost, cause), &count) in counts.iter().take(MOST) {
+            let places = text::count(count, "place");
+            text::warn(format_args!("in virtual host {}, {cause} ({places})", Code(vhost)));
+        }
+        if counts.len() > MOST {
+            text::warn(format_args!(
+                "and {} more; `topicswap lint --all` lists them",
+                counts.len() - MOST
+            ));
         }
     }
 }
 
-fn parse_headers(json: &str) -> Result<Fields, String> {
-    serde_json::from_str(json)
-        .map_err(|error| format!(r#"expected a JSON object such as {{"format": "pdf"}}: {error}"#))
+impl<'a> Entrance<'a> {
+    /// The exchanges that `key` reaches, the entrance first.
+    pub fn publish(&self, key: &str) -> Result<Vec<Visit<'a>>> {
+        let publish = |key| self.vhost.publish(self.exchange, key, &self.headers);
+        let delivers =
+            |visits: &Result<Vec<Visit>>| visits.iter().flatten().any(Visit::may_deliver);
+        let visits = publish(key);
+        if self.vhost.syntax.dialect == Dialect::Mqtt
+            && !self.has_hinted.get()
+            && !delivers(&visits)
+            && let Some((topic, _)) = key.split_once(' ')
+            && delivers(&publish(topic))
+        {
+            self.has_hinted.set(true);
+            text::warn(format_args!(
+                "the keys seem to carry payloads, since {} matches without the rest of its line; `mosquitto_sub -F %t` leaves them out",
+                Code(topic)
+            ));
+        }
+        visits
+    }
 }
 
-/// Recognises what `rabbitmqctl list_bindings` and `GET /api/bindings` print.
-fn is_binding_listing(contents: &str) -> bool {
-    let contents = contents.trim_start();
-    let first_entry = contents.split_once('}').map_or(contents, |(first, _)| first);
-    contents.starts_with("Listing bindings")
-        || contents.trim_start_matches('"').starts_with("source_name")
-        || (contents.starts_with('[') && first_entry.contains("\"source"))
+/// The exchange that `--exchange` names, or the only one in use.
+pub fn choose_exchange<'a>(vhost: &'a Vhost, wanted: Option<&str>) -> Result<&'a Exchange> {
+    let host = Code(vhost.name.as_deref().unwrap_or_default());
+    let in_use = || vhost.exchanges.values().filter(|exchange| exchange.is_in_use());
+    let choices = || match text::list(in_use().map(|exchange| exchange.name.as_str())) {
+        names if names.is_empty() => "\"\" (the default exchange)".to_owned(),
+        names => format!("{names}, or \"\" for the default exchange"),
+    };
+    let mut candidates = in_use();
+    let name = match (wanted, candidates.next(), candidates.next()) {
+        // The management interface shows the default exchange under this name.
+        (Some("amq.default"), ..) | (None, None, _) => "",
+        (Some(name), ..) => name,
+        (None, Some(only), None) => &only.name,
+        (None, ..) => bail!(
+            "virtual host {host} has several exchanges; choose one with --exchange: {}",
+            choices()
+        ),
+    };
+    vhost.exchanges.get(name).with_context(|| {
+        format!(
+            "virtual host {host} has no exchange {}; the choices for --exchange are: {}",
+            Code(name),
+            choices()
+        )
+    })
 }
 
-fn read_bindings(path: &Path, contents: &str, syntax: Syntax) -> Result<Exchange> {
+fn read_bindings(path: &Path, contents: &str, syntax: Syntax) -> Result<Vhost> {
     let config = syntax.config();
-    let mut exchange = Exchange::new("", Kind::Topic);
+    let mut exchange = Exchange::new("", "topic", Source::Declared);
     for row in bindings_file::parse(path, contents)? {
-        config.check_pattern(&row.pattern).with_context(|| {
+        let (_, filter) = config.split_shared(&row.pattern).with_context(|| {
             format!(
                 "{}: invalid {} pattern {}",
                 text::at(path, row.line),
                 syntax.dialect,
-                text::Code(&row.pattern)
+                Code(&row.pattern)
             )
         })?;
-        exchange.bindings.push(Binding {
-            origin: Origin::Line(row.line),
-            pattern: row.pattern,
-            destination: row.destination,
-            to_exchange: false,
-            arguments: Fields::new(),
-        });
+        let share = row.pattern.len() - filter.len();
+        let binding = Binding::new(Origin::Line(row.line), row.pattern, row.destination);
+        exchange.bindings.push(Binding { share, ..binding });
     }
     let bindings = || exchange.bindings.iter();
     if exchange.bindings.is_empty() {
@@ -149,8 +233,8 @@ fn read_bindings(path: &Path, contents: &str, syntax: Syntax) -> Result<Exchange
         text::warn(format_args!(
             "{}, {origin}: the destination {} has a wildcard, and no pattern does; are the columns swapped?",
             path.display(),
-            text::Code(destination)
+            Code(destination)
         ));
     }
-    Ok(exchange)
+    Ok(Vhost::new(None, syntax, [(String::new(), exchange)].into()))
 }

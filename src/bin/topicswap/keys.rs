@@ -1,34 +1,23 @@
 //! Routing keys, one a line, from a file or a stream.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use crate::text;
+use crate::text::{self, Code};
 
 /// Reads a file of keys, each with its line number. Blank lines are skipped.
 pub fn read_numbered(path: &Path) -> Result<Vec<(usize, String)>> {
-    let contents = text::read(path)?;
-    // Definitions given by mistake would be echoed line by line, password hashes included.
-    ensure!(
-        !text::looks_like_json(&contents),
-        "{} is JSON; expected one key a line",
-        path.display()
-    );
+    let unreadable = || format!("cannot read {}", path.display());
+    let file = BufReader::new(File::open(path).with_context(unreadable)?);
+    let mut stream = Stream::new(file).with_context(unreadable)?;
     let mut keys = Vec::new();
-    for (line, key) in (1..).zip(contents.lines()) {
-        if key.trim().is_empty() {
-            continue;
-        }
-        // Taken as a key, a row of a table would quietly match nothing.
-        ensure!(
-            !key.contains(['\t', '\r', '\0']),
-            "{}: expected one key a line, found {}",
-            text::at(path, line),
-            text::Code(key),
-        );
-        keys.push((line, key.to_owned()));
+    for line in 1.. {
+        let Some(key) = stream.next_key().with_context(unreadable)? else { break };
+        let key = key.with_context(|| text::at(path, line))?;
+        keys.extend((!key.trim().is_empty()).then(|| (line, key.to_owned())));
     }
     ensure!(!keys.is_empty(), "{} holds no keys", path.display());
     Ok(keys)
@@ -38,6 +27,7 @@ pub fn read_numbered(path: &Path) -> Result<Vec<(usize, String)>> {
 pub struct Stream {
     reader: BufReader<Box<dyn Read>>,
     line: Vec<u8>,
+    has_begun: bool,
 }
 
 impl Stream {
@@ -49,7 +39,7 @@ impl Stream {
         let is_unmarked = bytes.fill_buf()?.first().is_some_and(u8::is_ascii);
         let text: Box<dyn Read> =
             if is_unmarked { Box::new(bytes) } else { Box::new(text::decode(bytes)) };
-        Ok(Self { reader: BufReader::new(text), line: Vec::new() })
+        Ok(Self { reader: BufReader::new(text), line: Vec::new(), has_begun: false })
     }
 
     /// Whether the next key has yet to arrive.
@@ -73,6 +63,33 @@ impl Stream {
         }
         let key = self.line.strip_suffix(b"\n").unwrap_or(&self.line);
         let key = key.strip_suffix(b"\r").unwrap_or(key);
-        Ok(Some(str::from_utf8(key).map_err(|_| anyhow!("the key is not UTF-8 text"))))
+        // Definitions given by mistake would be echoed line by line, password hashes included.
+        if !self.has_begun && is_json(key) {
+            return Err(io::Error::other("it is JSON; expected one key a line"));
+        }
+        self.has_begun |= !key.trim_ascii().is_empty();
+        Ok(Some(check(key)))
     }
+}
+
+fn is_json(first_line: &[u8]) -> bool {
+    match first_line.trim_ascii() {
+        [b'{' | b'[', inside @ ..] => {
+            inside.contains(&b':') || matches!(inside.trim_ascii(), [] | [b'"' | b'{', ..])
+        }
+        _ => false,
+    }
+}
+
+/// Taken as a key, a row of a table or several lines run together would quietly match nothing.
+fn check(line: &[u8]) -> Result<&str> {
+    let key = str::from_utf8(line).map_err(|_| anyhow!("the key is not UTF-8 text"))?;
+    let cause = match line.iter().find(|byte| b"\t\r\0".contains(byte)) {
+        None => return Ok(key),
+        Some(_) if key.trim().is_empty() => return Ok(key),
+        Some(b'\t') => "a tab; leave out other columns",
+        Some(b'\r') => "a carriage return; end lines with LF or CRLF",
+        Some(_) => "a NUL byte; save the keys as UTF-8",
+    };
+    bail!("expected one key a line, but {} has {cause}", Code(key))
 }

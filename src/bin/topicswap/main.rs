@@ -1,21 +1,27 @@
 //! The `topicswap` command. It uses only the library's public interface.
 //!
 //! `input` reads a file, through `bindings_file` or `definitions`, into the `model`. `publisher`
-//! hands the model to the library. `route`, `explain` and `lint` ask it questions.
+//! takes messages through the model. `route`, `explain`, `lint` and `diff` ask it questions.
 
 #![forbid(unsafe_code)]
 
 mod bench;
 mod bindings_file;
+mod budget;
 mod definitions;
 mod dialect;
+mod diff;
 mod explain;
+mod formats;
 mod input;
 mod keys;
 mod lint;
+mod mend;
 mod model;
 mod publisher;
 mod route;
+mod rule;
+mod spelling;
 mod status;
 mod text;
 
@@ -31,10 +37,11 @@ Examples:
   topicswap route examples/definitions.json --exchange orders order.created.eu
   topicswap explain examples/orders.tsv order.shipped.us
   topicswap lint examples/definitions.json
+  topicswap diff examples/orders.tsv examples/orders-next.tsv
 
 `topicswap COMMAND --help` has more.";
 
-/// Who gets this message? Routes, explains and checks AMQP, MQTT and NATS bindings, offline.
+/// Who gets this message? Routes, explains, checks and compares AMQP, MQTT and NATS bindings, offline.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
 struct Cli {
@@ -47,6 +54,7 @@ enum Command {
     Route(route::Args),
     Explain(explain::Args),
     Lint(lint::Args),
+    Diff(diff::Args),
     Bench(bench::Args),
 }
 
@@ -55,6 +63,7 @@ fn main() -> ExitCode {
         Command::Route(args) => route::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Lint(args) => lint::run(&args),
+        Command::Diff(args) => diff::run(&args),
         Command::Bench(args) => bench::run(args).map(|()| Status::Success),
     };
     let status = outcome.unwrap_or_else(|error| {

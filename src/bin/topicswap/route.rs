@@ -1,14 +1,15 @@
 //! `topicswap route`: who gets each key.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 use topicswap::Dialect;
 
-use crate::input::Input;
+use crate::input::{Entrance, Options};
 use crate::keys::Stream;
-use crate::publisher::Publisher;
+use crate::publisher::Answer;
 use crate::status::{self, Status};
 use crate::text::{self, Name};
 
@@ -25,30 +26,32 @@ Exit status: 0 when every key was routed, even to nobody; 2 on bad input."#;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// A bindings file (a pattern and a destination on each line), or RabbitMQ definitions
+    file: PathBuf,
+
     #[command(flatten)]
-    input: Input,
+    input: Options,
 
     /// The keys to route. With none, they are read from standard input, one a line
     #[arg(value_name = "KEY")]
     keys: Vec<String>,
 
-    /// Print one {"key": ..., "destinations": [...]} a line
+    /// Print one {"key": ..., "destinations": [...]} a line, with "one_of" and "uncertain" if any
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: &Args) -> Result<Status> {
-    let contents = args.input.load()?;
-    contents.warn_of_omissions();
-    let entrance = args.input.entrance(&contents)?;
+    let contents = args.input.load(&args.file)?;
+    contents.warn_of_faults();
     let mut printer = Printer {
-        publisher: Publisher::new(&entrance)?,
+        entrance: args.input.entrance(&contents)?,
         out: BufWriter::new(io::stdout().lock()),
         json: args.json,
         status: Status::Success,
     };
     let written = if args.keys.is_empty() {
-        printer.route_stream(entrance.syntax.dialect)
+        printer.route_stream()
     } else {
         args.keys.iter().try_for_each(|key| printer.route(key, None))
     };
@@ -57,21 +60,22 @@ pub fn run(args: &Args) -> Result<Status> {
 }
 
 #[derive(Serialize)]
-struct Answer<'a> {
+struct Line<'a> {
     key: &'a str,
-    destinations: &'a [&'a str],
+    #[serde(flatten)]
+    answer: Answer<'a>,
 }
 
 /// Prints answers. A bad key is reported and sets the status, but does not stop the others.
 struct Printer<'a, W> {
-    publisher: Publisher<'a>,
+    entrance: Entrance<'a>,
     out: W,
     json: bool,
     status: Status,
 }
 
 impl<W: Write> Printer<'_, W> {
-    fn route_stream(&mut self, dialect: Dialect) -> Result<()> {
+    fn route_stream(&mut self) -> Result<()> {
         const UNREADABLE: &str = "cannot read standard input";
         if io::stdin().is_terminal() {
             eprintln!("Type keys, one a line.");
@@ -85,7 +89,7 @@ impl<W: Write> Printer<'_, W> {
             match keys.next_key().context(UNREADABLE)? {
                 None => break,
                 // Only AMQP has an empty key.
-                Some(Ok("")) if dialect != Dialect::Amqp => {}
+                Some(Ok("")) if self.entrance.vhost.syntax.dialect != Dialect::Amqp => {}
                 Some(Ok(key)) => self.route(key, Some(line))?,
                 Some(Err(error)) => self.refuse(error, Some(line))?,
             }
@@ -94,8 +98,11 @@ impl<W: Write> Printer<'_, W> {
     }
 
     fn route(&mut self, key: &str, line: Option<u64>) -> Result<()> {
-        match self.publisher.destinations(key) {
-            Ok(destinations) => Ok(self.print(key, &destinations)?),
+        match self.entrance.publish(key).map(|visits| Answer::new(&visits)) {
+            Ok(answer) if self.json => {
+                Ok(text::write_json_line(&mut self.out, &Line { key, answer })?)
+            }
+            Ok(answer) => Ok(writeln!(self.out, "{} -> {answer}", Name(key))?),
             Err(error) => self.refuse(error, line),
         }
     }
@@ -108,19 +115,5 @@ impl<W: Write> Printer<'_, W> {
             None => error,
         });
         Ok(())
-    }
-
-    fn print(&mut self, key: &str, destinations: &[&str]) -> io::Result<()> {
-        if self.json {
-            return text::write_json_line(&mut self.out, &Answer { key, destinations });
-        }
-        let Some((first, rest)) = destinations.split_first() else {
-            return writeln!(self.out, "{} -> (unroutable)", Name(key));
-        };
-        write!(self.out, "{} -> {}", Name(key), Name(first))?;
-        for destination in rest {
-            write!(self.out, ", {}", Name(destination))?;
-        }
-        writeln!(self.out)
     }
 }

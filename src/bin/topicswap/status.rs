@@ -6,7 +6,8 @@ use std::io;
 #[derive(Clone, Copy)]
 pub enum Status {
     Success = 0,
-    Warnings = 1,
+    /// Warnings from `lint`, or differences from `diff`.
+    Findings = 1,
     BadInput = 2,
 }
 

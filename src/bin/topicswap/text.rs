@@ -55,17 +55,33 @@ pub fn complain(error: &anyhow::Error) {
 }
 
 fn diagnose(level: &str, message: impl Display) {
-    let line = format!("{level}: {}\n", Visible(&message.to_string()));
+    let line = format!("{level}: {}\n", Visible(&shorten(&message.to_string(), 8_000)));
     // If standard error is closed there is nobody left to tell.
     let _ = io::stderr().write_all(line.as_bytes());
 }
 
+/// `text`, without its middle if it has more than `most` bytes.
+pub fn shorten(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        return text.to_owned();
+    }
+    let (head, tail) =
+        (text.floor_char_boundary(most / 2), text.ceil_char_boundary(text.len() - most / 2));
+    format!("{}...{}", &text[..head], &text[tail..])
+}
+
 /// Whether a character would be invisible on a terminal, or would steer it.
 pub fn is_hidden(character: char) -> bool {
+    if character.is_ascii() {
+        return character.is_ascii_control();
+    }
     character.is_control()
-        || (character.is_whitespace() && character != ' ')
+        || character.is_whitespace()
         || matches!(character, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}')
-        || matches!(character, '\u{2060}'..='\u{2069}' | '\u{feff}')
+        || matches!(character, '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{fff9}'..='\u{fffb}')
+        || matches!(character, '\u{fdd0}'..='\u{fdef}' | '\u{e0000}'..='\u{e007f}')
+        // The last two of each plane are no characters, and XML refuses them.
+        || u32::from(character) & 0xfffe == 0xfffe
 }
 
 /// Text with its hidden characters written as escapes.
@@ -129,8 +145,25 @@ pub fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     }
 }
 
-/// Writes a value as one line of JSON.
+/// Writes a value as one line of JSON, with hidden characters as escapes.
 pub fn write_json_line(out: &mut impl io::Write, value: &impl serde::Serialize) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, value)?;
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, VisibleJson))?;
     out.write_all(b"\n")
+}
+
+struct VisibleJson;
+
+impl serde_json::ser::Formatter for VisibleJson {
+    fn write_string_fragment<W: ?Sized + io::Write>(
+        &mut self,
+        out: &mut W,
+        mut text: &str,
+    ) -> io::Result<()> {
+        while let Some((at, hidden)) = text.match_indices(is_hidden).next() {
+            out.write_all(&text.as_bytes()[..at])?;
+            hidden.encode_utf16().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
+            text = &text[at + hidden.len()..];
+        }
+        out.write_all(text.as_bytes())
+    }
 }

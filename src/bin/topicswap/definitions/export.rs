@@ -1,15 +1,23 @@
 //! The JSON of a definitions file, as far as routing needs it.
 //!
-//! Users, permissions and parameters are never read, so no message can show a password hash or a URI.
+//! Users, permissions and parameters are never kept, so no message can show a password hash or a URI.
 
-use serde::de::Error as _;
+use std::collections::BTreeMap;
+
+use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::model::Fields;
 
+/// The names of an object's other fields, one of which may be a misspelling.
+pub type Others = BTreeMap<String, IgnoredAny>;
+
 #[derive(Deserialize)]
 pub struct Export {
+    #[serde(default)]
+    pub rabbit_version: Value,
+    pub lavinmq_version: Option<IgnoredAny>,
     /// Exports of a single virtual host name it here, from RabbitMQ 4.0.
     pub original_vhost_name: Option<String>,
     pub vhosts: Option<Vec<Vhost>>,
@@ -17,12 +25,18 @@ pub struct Export {
     pub exchanges: Option<Vec<Exchange>>,
     pub queues: Option<Vec<Queue>>,
     pub bindings: Option<Vec<Binding>>,
+    #[serde(flatten)]
+    pub others: Others,
 }
 
 #[derive(Deserialize)]
 #[serde(expecting = "a virtual host: an object with a name")]
 pub struct Vhost {
     pub name: String,
+    #[serde(default)]
+    pub default_queue_type: Value,
+    #[serde(default)]
+    pub metadata: Value,
 }
 
 #[derive(Deserialize)]
@@ -32,11 +46,13 @@ pub struct Policy {
     #[serde(default)]
     pub name: String,
     pub pattern: String,
-    #[serde(rename = "apply-to", alias = "apply_to")]
+    #[serde(rename = "apply-to")]
     pub apply_to: Option<String>,
-    pub priority: Option<i64>,
+    pub priority: Option<f64>,
     #[serde(default, deserialize_with = "fields")]
     pub definition: Fields,
+    #[serde(flatten)]
+    pub others: Others,
 }
 
 #[derive(Deserialize)]
@@ -45,11 +61,13 @@ pub struct Exchange {
     pub vhost: Option<String>,
     pub name: String,
     #[serde(rename = "type")]
-    pub kind: Option<String>,
+    pub type_name: Option<String>,
     #[serde(default)]
     pub internal: Value,
     #[serde(default, deserialize_with = "fields")]
     pub arguments: Fields,
+    #[serde(flatten)]
+    pub others: Others,
 }
 
 #[derive(Deserialize)]
@@ -59,6 +77,15 @@ pub struct Queue {
     pub name: String,
     #[serde(default, deserialize_with = "fields")]
     pub arguments: Fields,
+    // Named, so that `others` is empty for an ordinary queue and costs no memory.
+    #[serde(default, rename = "type")]
+    _type: IgnoredAny,
+    #[serde(default, rename = "durable")]
+    _durable: IgnoredAny,
+    #[serde(default, rename = "auto_delete")]
+    _auto_delete: IgnoredAny,
+    #[serde(flatten)]
+    pub others: Others,
 }
 
 #[derive(Deserialize)]
@@ -71,9 +98,11 @@ pub struct Binding {
     pub routing_key: Option<String>,
     #[serde(default, deserialize_with = "fields")]
     pub arguments: Fields,
+    #[serde(flatten)]
+    pub others: Others,
 }
 
-#[derive(Deserialize, PartialEq)]
+#[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
 pub enum DestinationType {
     Queue,

@@ -1,14 +1,14 @@
 //! Lines a pattern up with a key, word by word, in the way that needs the fewest excuses.
 //!
-//! This is an edit distance. An alignment without faults is a match, and shows what each wildcard
-//! took. One with a few light faults is a near miss, and shows why.
+//! This is an edit distance. An alignment with a few light faults is a near miss, and shows why.
 
 use std::ops::Range;
 
 use topicswap::Dialect;
 
 use crate::dialect::Syntax;
-use crate::text::is_hidden;
+use crate::mend::is_blank;
+use crate::spelling::one_edit_apart;
 
 /// Why a part of a pattern does not match the words beside it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -171,7 +171,7 @@ fn difference(syntax: Syntax, word: &str, facing: &str) -> Fault {
         word.chars().flat_map(char::to_lowercase)
     }
     fn inked(word: &str) -> impl Iterator<Item = char> {
-        word.chars().filter(|&c| c != ' ' && !is_hidden(c))
+        word.chars().filter(|&c| !is_blank(c))
     }
     if folded(word).eq(folded(facing)) {
         Fault::Case
@@ -191,21 +191,4 @@ fn fits_as_glob(word: &str, facing: &str) -> bool {
     let (prefix, suffix) = (parts.next().unwrap_or(""), parts.next_back().unwrap_or(""));
     let middle = facing.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
     middle.is_some_and(|middle| parts.all(|part| middle.contains(part)))
-}
-
-/// One letter added, dropped or changed, or two swapped. Short words and numbers differ that
-/// little on purpose.
-fn one_edit_apart(left: &[u8], right: &[u8]) -> bool {
-    let prefix = left.iter().zip(right).take_while(|(a, b)| a == b).count();
-    let pairs_from_end = left[prefix..].iter().rev().zip(right[prefix..].iter().rev());
-    let suffix = pairs_from_end.take_while(|(a, b)| a == b).count();
-    let edits = [&left[prefix..left.len() - suffix], &right[prefix..right.len() - suffix]];
-    let is_slip = match edits {
-        [[] | [_], [] | [_]] => true,
-        [[a, b], [c, d]] => a == d && b == c,
-        _ => false,
-    };
-    is_slip
-        && left.len().max(right.len()) > 3
-        && !edits.iter().any(|edit| edit.iter().any(u8::is_ascii_digit))
 }

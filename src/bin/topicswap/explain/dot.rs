@@ -7,20 +7,26 @@ use std::ptr;
 use super::drawing::{Drawing, Mark, Node};
 use super::explanation::{Explanation, Stop, Verdict};
 use crate::model::{Binding, Exchange, Kind, Target, Vhost};
+use crate::publisher::Answer;
 use crate::text::{self, Name};
 
 /// Bindings off the message's path are drawn only while the picture has fewer than this.
 const READABLE: usize = 60;
 /// Past this many even matching bindings are left out, since Graphviz would not finish.
 const DRAWABLE: usize = 500;
+/// Nor does a trie take another pattern once it has this many nodes.
+const MOST_NODES: usize = 2_000;
 
 pub fn write(out: &mut impl Write, explanation: &Explanation) -> io::Result<()> {
     let mut drawing = Drawing::default();
-    let omitted = match explanation.entrance.vhost {
-        Some(vhost) => draw_exchanges(&mut drawing, explanation, vhost),
-        None => draw_trie(&mut drawing, explanation),
+    let vhost = explanation.entrance.vhost;
+    let omitted = match vhost.is_bindings_file() {
+        true => draw_trie(&mut drawing, explanation),
+        false => draw_exchanges(&mut drawing, explanation, vhost),
     };
-    let reached = text::count(explanation.destinations.len(), "destination");
+    let Answer { destinations, one_of, uncertain } = &explanation.answer;
+    let mut reached = text::count(destinations.len() + one_of.len(), "destination");
+    reached += if uncertain.is_empty() { "" } else { " for certain, and perhaps more" };
     let mut title = vec![
         format!("{} reaches {reached}", Name(explanation.key().text)),
         "bold blue: the path taken; dashed orange: near misses".to_owned(),
@@ -36,10 +42,14 @@ fn draw_trie<'a>(drawing: &mut Drawing<'a>, explanation: &Explanation<'a>) -> us
     let entrance = explanation.entrance;
     let (chosen, omitted) = choose(&explanation.stops, [entrance.exchange]);
     let root = drawing.node(Node::Root, Mark::Taken, || vec!["root".to_owned()]);
-    for (_, binding, mark) in chosen {
-        let captures = explanation.key().captures(&binding.pattern).unwrap_or_default();
+    for (drawn, &(_, binding, mark)) in chosen.iter().enumerate() {
+        if drawing.nodes() >= MOST_NODES {
+            text::warn(format_args!("the drawing stopped at its budget of {MOST_NODES} nodes"));
+            return omitted + chosen.len() - drawn;
+        }
+        let captures = explanation.key().captures(binding.filter()).unwrap_or_default();
         let mut parent = root;
-        for (index, word) in entrance.syntax.words(&binding.pattern).enumerate() {
+        for (index, word) in entrance.vhost.syntax.words(binding.filter()).enumerate() {
             let child =
                 drawing.node(Node::Word(parent, word), mark, || vec![Name(word).to_string()]);
             let took = captures.get(index).cloned().flatten().map(|words| format!("took {words}"));
@@ -47,7 +57,8 @@ fn draw_trie<'a>(drawing: &mut Drawing<'a>, explanation: &Explanation<'a>) -> us
             parent = child;
         }
         let end = drawing.queue(&binding.destination, mark);
-        drawing.edge(parent, end, mark, None);
+        let share = Some(&binding.pattern[..binding.share]).filter(|it| !it.is_empty());
+        drawing.edge(parent, end, mark, share.map(str::to_owned));
     }
     omitted
 }
@@ -67,16 +78,16 @@ fn draw_exchanges<'a>(
     drawing.edge(publisher, first, Mark::Taken, Some(Name(explanation.key().text).to_string()));
 
     let mut sources: Vec<&Exchange> =
-        explanation.stops.iter().take(DRAWABLE).map(|stop| stop.exchange).collect();
+        explanation.stops.iter().take(DRAWABLE).map(|stop| stop.visit.exchange).collect();
     for (source, binding, mark) in chosen {
         let from = drawing.exchange(vhost, &source.name, mark);
         let to = match binding.target() {
             Target { is_exchange: true, name } => drawing.exchange(vhost, name, mark),
             Target { name, .. } => drawing.queue(name, mark),
         };
-        let selector = binding.selector(&source.kind);
+        let selector = binding.selector(source.kind);
         let label = match source.kind {
-            Kind::Fanout => None,
+            Kind::Fanout | Kind::OneOf | Kind::Unknown => None,
             Kind::Headers => Some(selector.into_owned()),
             _ => Some(Name(&selector).to_string()),
         };
@@ -84,11 +95,12 @@ fn draw_exchanges<'a>(
         sources.push(source);
     }
 
-    let unmatched = explanation.stops.iter().filter(|stop| stop.matches.is_empty());
-    let fell_back: HashSet<&str> = unmatched.map(|stop| stop.exchange.name.as_str()).collect();
+    let unmatched = explanation.stops.iter().filter(|stop| stop.visit.falls_back);
+    let fell_back: HashSet<&str> =
+        unmatched.map(|stop| stop.visit.exchange.name.as_str()).collect();
     for source in sources {
-        if let Some(alternate) = source.alternate_name() {
-            let is_taken = fell_back.contains(source.name.as_str()) && !source.is_plugin();
+        for alternate in source.alternates() {
+            let is_taken = fell_back.contains(source.name.as_str());
             let mark = if is_taken { Mark::Taken } else { Mark::Plain };
             let (from, to) = (
                 drawing.exchange(vhost, &source.name, mark),
@@ -108,10 +120,13 @@ fn choose<'a>(
     let mut chosen = Vec::new();
     let mut add = |stop: &Stop<'a>, verdicts: &[Verdict<'a>], mark| {
         let bindings = verdicts.iter().flat_map(|verdict| &verdict.bindings);
-        chosen.extend(bindings.map(|&binding| (stop.exchange, binding, mark)));
+        chosen.extend(bindings.map(|&binding| (stop.visit.exchange, binding, mark)));
     };
     stops.iter().for_each(|stop| add(stop, &stop.matches, Mark::Taken));
     stops.iter().for_each(|stop| add(stop, &stop.misses, Mark::Near));
+    if chosen.len() > DRAWABLE {
+        text::warn(format_args!("the drawing stopped at its budget of {DRAWABLE} bindings"));
+    }
     chosen.truncate(DRAWABLE);
 
     let marked: HashSet<*const Binding> =

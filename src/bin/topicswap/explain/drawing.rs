@@ -39,6 +39,8 @@ pub struct Drawing<'a> {
     numbers: HashMap<Node<'a>, usize>,
     nodes: Vec<(Node<'a>, Mark, Vec<String>)>,
     edges: Vec<Edge>,
+    /// The places in `edges` of those with these ends: at most one for each mark.
+    between: HashMap<(usize, usize), Vec<usize>>,
 }
 
 struct Edge {
@@ -67,23 +69,33 @@ impl<'a> Drawing<'a> {
     }
 
     pub fn exchange(&mut self, vhost: &Vhost, name: &'a str, mark: Mark) -> usize {
-        let kind =
-            vhost.exchanges.get(name).map_or("not declared", |exchange| exchange.kind.name());
+        let kind = vhost.exchanges.get(name).map_or("not declared", |exchange| &exchange.type_name);
         let shown = if name.is_empty() { "default exchange" } else { name };
         self.node(Node::Exchange(name), mark, || vec![shown.to_owned(), format!("({kind})")])
     }
 
     /// Edges with the same ends and mark become one. So does a shared prefix, which has no label of its own.
     pub fn edge(&mut self, from: usize, to: usize, mark: Mark, label: Option<String>) {
-        let same = |edge: &&mut Edge| {
-            edge.ends == (from, to) && (edge.mark == mark || (label.is_none() && edge.mark > mark))
-        };
-        match self.edges.iter_mut().find(same) {
-            Some(edge) => edge.lines.extend(label.filter(|label| !edge.lines.contains(label))),
+        let parallel = self.between.entry((from, to)).or_default();
+        let is_same = |other: Mark| other == mark || (label.is_none() && other > mark);
+        match parallel.iter().find(|&&at| is_same(self.edges[at].mark)) {
+            Some(&at) => {
+                let lines = &mut self.edges[at].lines;
+                lines.extend(label.filter(|label| !lines.contains(label)));
+            }
             None => {
-                self.edges.push(Edge { ends: (from, to), mark, lines: label.into_iter().collect() })
+                parallel.push(self.edges.len());
+                self.edges.push(Edge {
+                    ends: (from, to),
+                    mark,
+                    lines: label.into_iter().collect(),
+                });
             }
         }
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.nodes.len()
     }
 
     pub fn write(&self, out: &mut impl Write, title: &[String]) -> io::Result<()> {

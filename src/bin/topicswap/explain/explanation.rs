@@ -3,14 +3,13 @@
 use std::ptr;
 
 use anyhow::Result;
-use foldhash::{HashMap, HashSet};
-use serde_json::Value;
+use foldhash::HashSet;
 
 use super::reasons::{Conditions, Distance, Key};
 use crate::dialect::Syntax;
 use crate::input::Entrance;
-use crate::model::{Binding, Exchange, Kind};
-use crate::publisher::{Publisher, Via, Visit};
+use crate::model::{Binding, Kind};
+use crate::publisher::{Answer, Match, Selector, Visit};
 use crate::text::Code;
 
 /// How many near misses are shown for an exchange.
@@ -20,16 +19,14 @@ pub struct Explanation<'a> {
     pub entrance: &'a Entrance<'a>,
     /// The routing key, then those of the CC and BCC headers.
     pub keys: Vec<Key<'a>>,
-    pub destinations: Vec<&'a str>,
+    pub answer: Answer<'a>,
     /// The exchanges that the message reached, the entrance first.
     pub stops: Vec<Stop<'a>>,
-    /// The exchanges whose alternate was a new stop for the message.
-    pub passed_on: HashSet<&'a str>,
 }
 
 pub struct Stop<'a> {
-    pub exchange: &'a Exchange,
-    pub via: Via<'a>,
+    pub visit: Visit<'a>,
+    /// Why each of the visit's matches took the message.
     pub matches: Vec<Verdict<'a>>,
     /// The nearest first.
     pub misses: Vec<Verdict<'a>>,
@@ -37,28 +34,18 @@ pub struct Stop<'a> {
 
 /// Bindings that select messages in the same way, and why they took this one or did not.
 pub struct Verdict<'a> {
+    pub label: &'static str,
     pub bindings: Vec<&'a Binding>,
     pub reason: String,
 }
 
 impl<'a> Explanation<'a> {
     pub fn new(entrance: &'a Entrance<'a>, key: &'a str) -> Result<Self> {
-        let mut publisher = Publisher::new(entrance)?;
-        let destinations = publisher.destinations(key)?;
-        let copies =
-            ["CC", "BCC"].into_iter().filter_map(|header| entrance.headers.get(header)?.as_array());
-        let keys = [key].into_iter().chain(copies.flatten().filter_map(Value::as_str));
-        let keys = keys.map(|key| Key::new(entrance.syntax, key)).collect();
-
-        let visits = publisher.trace(key)?;
-        let passed_on = visits
-            .iter()
-            .filter_map(|visit| match visit.via {
-                Via::Alternate(source) => Some(source),
-                _ => None,
-            })
-            .collect();
-        let mut explanation = Self { entrance, keys, destinations, stops: Vec::new(), passed_on };
+        let visits = entrance.publish(key)?;
+        let keys = [key].into_iter().chain(entrance.headers.copies());
+        let keys = keys.map(|key| Key::new(entrance.vhost.syntax, key)).collect();
+        let mut explanation =
+            Self { entrance, keys, answer: Answer::new(&visits), stops: Vec::new() };
         explanation.stops = visits.into_iter().map(|visit| explanation.stop(visit)).collect();
         Ok(explanation)
     }
@@ -70,9 +57,10 @@ impl<'a> Explanation<'a> {
     /// The other dialects in which a bindings file would have routed the key.
     pub fn likelier_dialects(&self) -> impl Iterator<Item = Syntax> {
         let Entrance { exchange, vhost, .. } = self.entrance;
-        let applies = vhost.is_none() && self.destinations.is_empty();
+        let applies = vhost.is_bindings_file() && self.answer.is_unroutable();
         Syntax::ALL.into_iter().filter(move |syntax| {
             applies
+                && *syntax != vhost.syntax
                 && exchange
                     .bindings
                     .iter()
@@ -80,35 +68,51 @@ impl<'a> Explanation<'a> {
         })
     }
 
-    fn stop(&self, Visit { exchange, via, matched }: Visit<'a>) -> Stop<'a> {
-        let kind = &exchange.kind;
-        let matched: HashSet<*const Binding> = matched.into_iter().map(ptr::from_ref).collect();
-        let (mut matches, mut near) = (Vec::new(), Vec::new());
-        for bindings in alike(exchange) {
-            if bindings.iter().any(|&binding| matched.contains(&ptr::from_ref(binding))) {
-                matches.push(Verdict { reason: self.why_matched(kind, bindings[0]), bindings });
-            } else if let Some((distance, key)) = self.nearest_key(kind, bindings[0]) {
-                near.push((distance, key, bindings));
+    fn stop(&self, visit: Visit<'a>) -> Stop<'a> {
+        let (exchange, kind) = (visit.exchange, visit.exchange.kind);
+        let verdict = |label, selector: &'a Selector, reason| Verdict {
+            label,
+            bindings: selector.bindings(exchange).collect(),
+            reason,
+        };
+        let matches = visit.matched.iter().map(|&Match { selector, doubt, is_choice }| {
+            let why = || self.why_matched(kind, selector.first(exchange));
+            match doubt {
+                Some(doubt) => verdict("maybe", selector, doubt.to_string()),
+                None if is_choice => {
+                    verdict("match", selector, format!("{}; only one of these gets it", why()))
+                }
+                None => verdict("match", selector, why()),
             }
-        }
-        near.sort_by_key(|&(distance, ..)| distance);
-        let misses = near.into_iter().take(MOST_MISSES).map(|(_, key, bindings)| Verdict {
-            reason: self.why_missed(kind, bindings[0], key),
-            bindings,
         });
-        Stop { exchange, via, matches, misses: misses.collect() }
+        let matches = matches.collect();
+
+        let matched: HashSet<_> =
+            visit.matched.iter().map(|it| ptr::from_ref(it.selector)).collect();
+        let others =
+            exchange.selectors().iter().filter(|&it| !matched.contains(&ptr::from_ref(it)));
+        let mut near: Vec<_> = others
+            .filter_map(|it| Some((self.nearest_key(kind, it.first(exchange))?, it)))
+            .collect();
+        near.sort_by_key(|&((distance, _), _)| distance);
+        let misses = near.into_iter().take(MOST_MISSES);
+        let misses = misses.map(|((_, key), it)| {
+            verdict("miss", it, self.why_missed(kind, it.first(exchange), key))
+        });
+        Stop { matches, misses: misses.collect(), visit }
     }
 
-    fn why_matched(&self, kind: &Kind, binding: &Binding) -> String {
+    fn why_matched(&self, kind: Kind, binding: &Binding) -> String {
         let by_key = |key: &Key| match kind {
             Kind::Direct => {
                 (key.text == binding.pattern).then(|| "the binding's key equals the key".to_owned())
             }
-            _ => key.why_matched(&binding.pattern),
+            _ => key.why_matched(binding.filter()),
         };
         match kind {
             Kind::Headers => self.conditions(binding).why_matched(),
             Kind::Fanout => "a fanout exchange ignores the key".to_owned(),
+            Kind::OneOf => "the exchange chooses by a hash or by chance".to_owned(),
             _ => self
                 .keys
                 .iter()
@@ -117,28 +121,28 @@ impl<'a> Explanation<'a> {
         }
     }
 
-    fn nearest_key(&self, kind: &Kind, binding: &Binding) -> Option<(Distance, &Key<'a>)> {
+    fn nearest_key(&self, kind: Kind, binding: &Binding) -> Option<(Distance, &Key<'a>)> {
         match kind {
             Kind::Headers => Some((self.conditions(binding).distance(), self.key())),
             Kind::Topic | Kind::Direct => {
                 let near =
-                    self.keys.iter().filter_map(|key| Some((key.distance(&binding.pattern)?, key)));
+                    self.keys.iter().filter_map(|key| Some((key.distance(binding.filter())?, key)));
                 near.min_by_key(|&(distance, _)| distance)
             }
-            Kind::Fanout | Kind::Plugin(_) => None,
+            Kind::Fanout | Kind::OneOf | Kind::Unknown => None,
         }
     }
 
-    fn why_missed(&self, kind: &Kind, binding: &Binding, key: &Key) -> String {
+    fn why_missed(&self, kind: Kind, binding: &Binding, key: &Key) -> String {
         match kind {
             Kind::Headers => self.conditions(binding).why_missed(),
             Kind::Direct => self.naming(key, key.why_unequal(&binding.pattern)),
-            _ => self.naming(key, key.why_missed(&binding.pattern)),
+            _ => self.naming(key, key.why_missed(binding.filter())),
         }
     }
 
     fn conditions(&self, binding: &Binding) -> Conditions {
-        Conditions::check(&binding.arguments, &self.entrance.headers)
+        Conditions::check(binding, &self.entrance.headers.json)
     }
 
     /// Says which key a reason is about, unless it is the routing key.
@@ -149,18 +153,4 @@ impl<'a> Explanation<'a> {
             format!("for the copy to {}: {reason}", Code(key.text))
         }
     }
-}
-
-/// An exchange's bindings, grouped by what they select, in the file's order.
-fn alike(exchange: &Exchange) -> Vec<Vec<&Binding>> {
-    let mut groups: Vec<Vec<&Binding>> = Vec::new();
-    let mut group_of = HashMap::default();
-    for binding in &exchange.bindings {
-        let index = *group_of.entry(binding.selector(&exchange.kind)).or_insert(groups.len());
-        match groups.get_mut(index) {
-            Some(group) => group.push(binding),
-            None => groups.push(vec![binding]),
-        }
-    }
-    groups
 }

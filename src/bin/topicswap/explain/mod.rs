@@ -8,11 +8,12 @@ mod prose;
 mod reasons;
 
 use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use self::explanation::Explanation;
-use crate::input::Input;
+use crate::input::Options;
 use crate::status::Status;
 
 const EXAMPLES: &str = "\
@@ -28,8 +29,11 @@ Exit status: 0 when the key was explained, even if it reaches nobody; 2 on bad i
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// A bindings file (a pattern and a destination on each line), or RabbitMQ definitions
+    file: PathBuf,
+
     #[command(flatten)]
-    input: Input,
+    input: Options,
 
     /// The routing key
     key: String,
@@ -40,8 +44,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Status> {
-    let contents = args.input.load()?;
-    contents.warn_of_omissions();
+    let contents = args.input.load(&args.file)?;
+    contents.warn_of_faults();
     let entrance = args.input.entrance(&contents)?;
     let explanation = Explanation::new(&entrance, &args.key)?;
 

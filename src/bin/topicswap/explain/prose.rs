@@ -2,26 +2,64 @@
 
 use std::io::{self, Write};
 
+use foldhash::HashSet;
+
 use super::explanation::{Explanation, Stop, Verdict};
-use crate::model::{Alternate, Kind};
-use crate::publisher::Via;
-use crate::text::{self, Code, Name, Visible};
+use crate::model::{Forward, Kind, Vhost};
+use crate::publisher::{Via, Visit};
+use crate::text::{self, Name, Visible};
 
 /// How many destinations of one pattern are named before the rest are counted.
 const MOST_DESTINATIONS: usize = 30;
 
 pub fn write(out: &mut impl Write, explanation: &Explanation) -> io::Result<()> {
-    let key = Name(explanation.key().text);
-    match explanation.destinations.as_slice() {
-        [] => writeln!(out, "{key} reaches nobody")?,
-        names => writeln!(out, "{key} reaches {}", text::list(names.iter().copied()))?,
-    }
-    for stop in &explanation.stops {
+    let Explanation { entrance, answer, stops, .. } = explanation;
+    let reached = if answer.is_unroutable() { "nobody".to_owned() } else { answer.to_string() };
+    writeln!(out, "{} reaches {}", Name(explanation.key().text), text::shorten(&reached, 4_000))?;
+    let passed_on = stops.iter().filter_map(|stop| match stop.visit.via {
+        Via::Alternate(source) => Some((source, stop.visit.exchange.name.as_str())),
+        _ => None,
+    });
+    let passed_on: HashSet<_> = passed_on.collect();
+    for stop in stops {
         writeln!(out)?;
-        if explanation.entrance.vhost.is_some() {
-            write_heading(out, stop)?;
+        if entrance.vhost.is_bindings_file() {
+            write_stop(out, stop)?;
+            continue;
         }
-        write_stop(out, explanation, stop)?;
+        write_heading(out, &stop.visit)?;
+        write_stop(out, stop)?;
+        let Visit { exchange, matched, falls_back, .. } = &stop.visit;
+        if exchange.delays && entrance.headers.ask_for_delay() {
+            writeln!(
+                out,
+                "  these bindings apply after the delay; at first the plugin routes the message nowhere"
+            )?;
+        }
+        // An unused alternate is worth a word only to someone who wonders why it did not save the message.
+        for forward in
+            exchange.alternate.options.iter().filter(|_| *falls_back || answer.is_unroutable())
+        {
+            let is_new = passed_on.contains(&(exchange.name.as_str(), forward.exchange.as_str()));
+            writeln!(
+                out,
+                "  its alternate {forward} {}",
+                fate(entrance.vhost, &stop.visit, forward, is_new)
+            )?;
+        }
+        if *falls_back
+            && let Some(note) =
+                exchange.alternate.doubt.as_ref().or(exchange.alternate.shadowed.as_ref())
+        {
+            writeln!(out, "  {note}")?;
+        }
+        if matched.is_empty()
+            && stop.visit.escapes.is_none()
+            && exchange.alternate.options.is_empty()
+            && !exchange.is_default()
+        {
+            writeln!(out, "  it has no alternate, so this path ends here")?;
+        }
     }
     for syntax in explanation.likelier_dialects() {
         writeln!(out, "\nWith --dialect {} the key would match.", syntax.name)?;
@@ -29,11 +67,11 @@ pub fn write(out: &mut impl Write, explanation: &Explanation) -> io::Result<()> 
     Ok(())
 }
 
-fn write_heading(out: &mut impl Write, Stop { exchange, via, .. }: &Stop) -> io::Result<()> {
+fn write_heading(out: &mut impl Write, Visit { exchange, via, .. }: &Visit) -> io::Result<()> {
     if exchange.is_default() {
         return writeln!(out, "the default exchange, which routes by queue name");
     }
-    write!(out, "exchange {} ({}), ", Name(&exchange.name), Visible(exchange.kind.name()))?;
+    write!(out, "exchange {} ({}), ", Name(&exchange.name), Visible(&exchange.type_name))?;
     match via {
         Via::Publisher => writeln!(out, "where it is published"),
         Via::Binding(source) => writeln!(out, "reached by a binding from {}", Name(source)),
@@ -41,36 +79,20 @@ fn write_heading(out: &mut impl Write, Stop { exchange, via, .. }: &Stop) -> io:
     }
 }
 
-fn write_stop(out: &mut impl Write, explanation: &Explanation, stop: &Stop) -> io::Result<()> {
-    let kind = &stop.exchange.kind;
-    if let Kind::Plugin(_) = kind {
-        return writeln!(out, "  a plugin decides where the message goes from here");
-    }
-    for verdict in &stop.matches {
-        write_verdict(out, "match", kind, verdict)?;
-    }
+fn write_stop(out: &mut impl Write, stop: &Stop) -> io::Result<()> {
     if stop.matches.is_empty() {
-        match stop.exchange.bindings.len() {
+        match stop.visit.exchange.bindings.len() {
             0 => writeln!(out, "  there are no bindings")?,
             1 => writeln!(out, "  the only binding does not match")?,
             total => writeln!(out, "  none of the {total} bindings matches")?,
         }
     }
-    for verdict in &stop.misses {
-        write_verdict(out, "miss", kind, verdict)?;
-    }
-    match fate_of_alternate(explanation, stop) {
-        Some(fate) => writeln!(out, "  {fate}"),
-        None => Ok(()),
-    }
+    let mut verdicts = stop.matches.iter().chain(&stop.misses);
+    verdicts.try_for_each(|verdict| write_verdict(out, stop.visit.exchange.kind, verdict))
 }
 
-fn write_verdict(
-    out: &mut impl Write,
-    label: &str,
-    kind: &Kind,
-    verdict: &Verdict,
-) -> io::Result<()> {
+fn write_verdict(out: &mut impl Write, kind: Kind, verdict: &Verdict) -> io::Result<()> {
+    let label = verdict.label;
     let selector = verdict.bindings[0].selector(kind);
     match kind {
         Kind::Topic | Kind::Direct => write!(out, "  {label:<5}  {} -> ", Name(&selector))?,
@@ -86,30 +108,19 @@ fn write_verdict(
     writeln!(out, "\n         {}", Visible(&verdict.reason))
 }
 
-/// What became of the exchange's alternate, where that bears on the outcome.
-fn fate_of_alternate(explanation: &Explanation, stop: &Stop) -> Option<String> {
-    let vhost = explanation.entrance.vhost.filter(|_| !stop.exchange.is_default())?;
-    let Some(Alternate { exchange: name, policy }) = &stop.exchange.alternate else {
-        return stop
-            .matches
-            .is_empty()
-            .then(|| "it has no alternate, so this path ends here".to_owned());
-    };
-    let set_by = policy
-        .as_ref()
-        .map(|policy| format!(" (set by policy {})", Code(policy)))
-        .unwrap_or_default();
-    let fate = if !stop.matches.is_empty() {
-        // Worth saying only to someone who wonders why the alternate did not save the message.
-        explanation.destinations.is_empty().then_some("is not used, since a binding matched")?
-    } else if name.is_empty() {
-        "routes nothing, so this path ends here"
-    } else if explanation.passed_on.contains(stop.exchange.name.as_str()) {
-        "takes the message"
-    } else if vhost.exchanges.contains_key(name) {
-        "has had the message already, so this path ends here"
-    } else {
-        "is not declared, so this path ends here"
-    };
-    Some(format!("its alternate {}{set_by} {fate}", Code(name)))
+/// What became of an alternate. `is_new` if the message first came to it from here.
+fn fate(vhost: &Vhost, visit: &Visit, forward: &Forward, is_new: bool) -> &'static str {
+    let is_sure = visit.exchange.alternate.doubt.is_none()
+        && visit.escapes.is_none()
+        && visit.matched.iter().all(|it| it.doubt.is_none());
+    match forward.exchange.as_str() {
+        _ if !visit.falls_back => "is not used, since a binding matched",
+        "" => "routes nothing, so this path ends here",
+        _ if is_new && is_sure => "takes the message",
+        _ if is_new => "may take the message",
+        name if vhost.exchanges.contains_key(name) => {
+            "has had the message already, so this path ends here"
+        }
+        _ => "is not declared, so this path ends here",
+    }
 }

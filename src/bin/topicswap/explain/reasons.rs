@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use serde_json::Value;
-use topicswap::Dialect;
+use topicswap::{Dialect, Pattern};
 
 use super::align::{Alignment, Fault, Piece, align};
 use crate::dialect::Syntax;
-use crate::model::Fields;
+use crate::model::{Binding, Fields};
 use crate::text::{self, Code};
 
 /// Past this cost a pattern is simply about something else.
@@ -30,16 +30,16 @@ impl<'a> Key<'a> {
 
     /// For each word of a matching pattern, what it took if it is a wildcard. `None` for a miss.
     pub fn captures(&self, pattern: &str) -> Option<Vec<Option<String>>> {
-        let alignment = align(self.syntax, pattern, &self.words);
-        let capture = |piece: &Piece| {
-            piece.word.filter(|word| self.syntax.is_wildcard(word))?;
-            Some(match &self.words[piece.faces.clone()] {
+        let parsed = Pattern::parse(pattern, self.syntax.dialect).ok()?;
+        let mut taken =
+            parsed.captures(self.text).ok()??.into_iter().map(|words| match words[..] {
                 [] => "no words".to_owned(),
-                [""] => "an empty word".to_owned(),
-                _ => Code(&self.facing(piece)).to_string(),
-            })
-        };
-        (alignment.cost == 0).then(|| alignment.pieces.iter().map(capture).collect())
+                [b""] => "an empty word".to_owned(),
+                _ => Code(&String::from_utf8_lossy(&words.join(self.syntax.separator.as_bytes())))
+                    .to_string(),
+            });
+        let words = self.syntax.words(pattern);
+        Some(words.map(|word| self.syntax.is_wildcard(word).then(|| taken.next())?).collect())
     }
 
     /// What each wildcard of a matching pattern took.
@@ -59,6 +59,18 @@ impl<'a> Key<'a> {
         if self.matches_but_for_separators(pattern) {
             return Some((1, Reverse(0)));
         }
+        // The empty pattern is often meant as "everything".
+        if pattern.is_empty() {
+            return Some((FARTHEST, Reverse(0)));
+        }
+        // Each literal word that the key lacks costs something, so most patterns need no aligning.
+        let lacked = self
+            .syntax
+            .words(pattern)
+            .filter(|word| !self.syntax.is_wildcard(word) && !self.words.contains(word));
+        if lacked.count() > FARTHEST as usize {
+            return None;
+        }
         let Alignment { cost, pieces } = align(self.syntax, pattern, &self.words);
         let unrelated = |piece: &Piece| piece.fault.is_some_and(Fault::is_unrelated);
         let is_literal =
@@ -70,22 +82,25 @@ impl<'a> Key<'a> {
 
     /// Why a topic pattern misses, and one like it that would match.
     pub fn why_missed(&self, pattern: &str) -> String {
+        if pattern.is_empty() {
+            return "the empty pattern matches only the empty key; `#` would match".to_owned();
+        }
         if self.matches_but_for_separators(pattern) {
             let Syntax { separator, dialect, .. } = self.syntax;
             return format!(
                 "{dialect} separates words with `{separator}`, and `{}` is ordinary text",
-                self.other_separator()
+                self.syntax.other_separator()
             );
         }
         let alignment = align(self.syntax, pattern, &self.words);
         let mended: Vec<String> =
             alignment.pieces.iter().filter_map(|piece| self.mend(piece)).collect();
-        let mended = mended.join(self.syntax.separator);
         let faults = self.describe_all(&alignment);
-        if self.syntax.matches(&mended, self.text) {
-            format!("{faults}; {} would match", Code(&mended))
-        } else {
-            faults
+        let mut tries =
+            self.syntax.mend(pattern).into_iter().chain([mended.join(self.syntax.separator)]);
+        match tries.find(|mended| self.syntax.matches(mended, self.text)) {
+            Some(mended) => format!("{faults}; {} would match", Code(&mended)),
+            None => faults,
         }
     }
 
@@ -100,12 +115,8 @@ impl<'a> Key<'a> {
         }
     }
 
-    fn other_separator(&self) -> char {
-        if self.syntax.separator == "." { '/' } else { '.' }
-    }
-
     fn matches_but_for_separators(&self, pattern: &str) -> bool {
-        let other = self.other_separator();
+        let other = self.syntax.other_separator();
         let respelt = |text: &str| text.replace(other, self.syntax.separator);
         (pattern.contains(other) || self.text.contains(other))
             && self.syntax.matches(&respelt(pattern), &respelt(self.text))
@@ -186,14 +197,10 @@ pub struct Conditions {
 }
 
 impl Conditions {
-    pub fn check(arguments: &Fields, headers: &Fields) -> Self {
-        let mode = arguments.get("x-match").and_then(Value::as_str).unwrap_or("all");
-        let mut conditions =
-            Self { needs_all: mode.starts_with("all"), met: Vec::new(), unmet: Vec::new() };
-        for (name, wanted) in arguments {
-            if name == "x-match" || (name.starts_with("x-") && !mode.ends_with("-with-x")) {
-                continue;
-            }
+    pub fn check(binding: &Binding, headers: &Fields) -> Self {
+        let needs_all = binding.match_mode().starts_with("all");
+        let mut conditions = Self { needs_all, met: Vec::new(), unmet: Vec::new() };
+        for (name, wanted) in binding.conditions() {
             let header = Code(name);
             // Compared as text, since `0.0` and `-0.0` are different headers but equal numbers.
             match (headers.get(name).map(Value::to_string), wanted.to_string()) {

@@ -1,19 +1,22 @@
 //! Finds the bindings that another to the same destination makes needless, without comparing all pairs.
 //!
-//! A pattern that covers another matches each of its keys. So one such key, routed through the
-//! destination's patterns, yields the few that are worth an exact comparison.
+//! Patterns are taken from the widest to the narrowest, and each is held only against those that
+//! were kept. A pattern that covers another matches each of its keys. So one such key, routed
+//! through the kept patterns, yields the few that are worth an exact comparison.
+
+use std::cmp::Reverse;
 
 use anyhow::Result;
-use foldhash::HashMap;
-use topicswap::{Pattern, Router};
+use topicswap::{Dialect, Pattern, Router};
 
 use super::report::{Place, Report};
-use super::rule::Rule;
+use crate::budget::Budget;
 use crate::dialect::Syntax;
-use crate::model::{Binding, Target};
+use crate::model::Binding;
+use crate::rule::Rule;
 use crate::text::Code;
 
-/// Up to this many wildcard patterns, trying each is quicker than compiling them.
+/// Up to this many bindings, trying each is quicker than building a router.
 const FEW: usize = 8;
 
 pub fn check<'a>(
@@ -22,86 +25,80 @@ pub fn check<'a>(
     place: Place<'a>,
     bindings: &'a [Binding],
 ) -> Result<()> {
-    let mut groups: Vec<Vec<&Binding>> = Vec::new();
-    let mut group_of: HashMap<Target, usize> = HashMap::default();
-    for binding in bindings {
-        let index = *group_of.entry(binding.target()).or_insert(groups.len());
-        groups.resize_with(groups.len().max(index + 1), Vec::new);
-        groups[index].push(binding);
-    }
-
-    for mut group in groups.into_iter().filter(|group| group.len() > 1) {
-        // Of patterns that mean the same, the first in this order is kept: the shortest, then the earliest.
-        group.sort_by_key(|binding| (binding.pattern.len(), &binding.pattern));
-        let mut flag = |needless: &'a Binding, kept: &Binding| {
-            report.add(Rule::CoveredBinding, place.of(needless), &kept.pattern, || {
-                (
-                    format!(
-                        "{} ({}) already sends all of this to {}",
-                        Code(&kept.pattern),
-                        kept.origin,
-                        kept.target()
-                    ),
-                    "remove this binding, or narrow the other".to_owned(),
-                )
-            });
-        };
-        group.dedup_by(|later, first| {
-            let is_repeat = later.pattern == first.pattern;
-            if is_repeat {
-                flag(later, first);
-            }
-            is_repeat
+    let budget = Budget::new("`covered-binding`", bindings.len());
+    // A shared subscription competes with its own group, so no other filter can stand in for it.
+    let receiver = |it: &&'a Binding| (it.target(), (it.share > 0).then_some(&it.pattern));
+    let mut sorted: Vec<&Binding> = bindings.iter().collect();
+    sorted.sort_by_key(receiver);
+    let mut covered = Vec::new();
+    for group in sorted.chunk_by_mut(|a, b| receiver(a) == receiver(b)).filter(|it| it.len() > 1) {
+        // Of patterns that mean the same, the shortest is kept, and then the earliest.
+        group.sort_by_cached_key(|&it| {
+            (narrowness(syntax, it.filter()), it.pattern.len(), &it.pattern)
         });
-        find_covered(syntax, &group, flag)?;
+        find_covered(syntax, group, &budget, &mut covered)?;
+    }
+    covered.sort_unstable_by_key(|(needless, _)| needless.origin);
+    for (needless, kept) in covered {
+        report.add(Rule::CoveredBinding, place.of(needless), &kept.pattern, || {
+            let Binding { pattern, origin, .. } = kept;
+            (
+                format!(
+                    "{} ({origin}) already sends all of this to {}",
+                    Code(pattern),
+                    kept.target()
+                ),
+                "remove this binding, or narrow the other".to_owned(),
+            )
+        });
     }
     Ok(())
 }
 
-/// Calls `flag` with each covered binding and one that covers it. The patterns are all different.
+/// Sorts a pattern before those that it covers. It cannot need more words than they do, or name
+/// more. If both counts are equal, it has a `#` between every two literal words where they have one.
+fn narrowness(syntax: Syntax, pattern: &str) -> (usize, usize, Reverse<usize>) {
+    let (mut needed, mut literals, mut gaps, mut is_in_gap) = (0, 0, 0, false);
+    for word in syntax.words(pattern) {
+        let is_many = word == syntax.many;
+        needed += usize::from(!is_many || syntax.dialect == Dialect::Nats);
+        literals += usize::from(!syntax.is_wildcard(word));
+        gaps += usize::from(is_many && !is_in_gap);
+        is_in_gap = is_many || (is_in_gap && word == syntax.one);
+    }
+    (needed, literals, Reverse(gaps))
+}
+
+/// Adds each covered binding of `group` to `covered`, with one that covers it.
 fn find_covered<'a>(
     syntax: Syntax,
     group: &[&'a Binding],
-    mut flag: impl FnMut(&'a Binding, &Binding),
+    budget: &Budget,
+    covered: &mut Vec<(&'a Binding, &'a Binding)>,
 ) -> Result<()> {
-    // A pattern without wildcards covers only itself.
-    let mut wild: Vec<(usize, Pattern)> = Vec::new();
-    for (rank, binding) in group.iter().enumerate() {
-        if syntax.has_wildcard(&binding.pattern) {
-            wild.push((rank, Pattern::parse(&binding.pattern, syntax.dialect)?));
+    let mut kept: Vec<(&Binding, Pattern)> = Vec::new();
+    let index = (group.len() > FEW).then(|| Router::<usize>::with_config(syntax.config()));
+    for repeats in group.chunk_by(|a, b| a.pattern == b.pattern) {
+        let first = repeats[0];
+        let pattern = Pattern::parse(first.filter(), syntax.dialect)?;
+        let mut candidates: Vec<usize> = match &index {
+            Some(index) => index.route(syntax.sample(first.filter()))?.iter().copied().collect(),
+            None => (0..kept.len()).collect(),
+        };
+        if !budget.spend(candidates.len()) {
+            break;
         }
-    }
-    let index = (wild.len() > FEW).then(|| Router::<usize>::with_config(syntax.config()));
-    if let Some(index) = &index {
-        index.commit(wild.iter().map(|(_, pattern)| pattern).zip(0..).collect())?;
-    }
-
-    let mut candidates: Vec<usize> = Vec::new();
-    for (rank, &binding) in group.iter().enumerate() {
-        let sample = syntax
-            .map_words(&binding.pattern, |word| if syntax.is_wildcard(word) { "_" } else { word });
-        candidates.clear();
-        if let Some(index) = &index {
-            candidates.extend(index.route(&sample)?.iter());
-            candidates.sort_unstable();
-        } else {
-            candidates
-                .extend((0..wild.len()).filter(|&at| wild[at].1.matches(&sample).unwrap_or(false)));
-        }
-        candidates.retain(|&at| wild[at].0 != rank);
-        if candidates.is_empty() {
-            continue;
-        }
-
-        let pattern = Pattern::parse(&binding.pattern, syntax.dialect)?;
-        // A pair too intricate for the library to decide is left alone.
-        let covers = |wide: &Pattern, narrow: &Pattern| wide.covers(narrow).ok();
-        let cover = candidates.iter().map(|&at| &wild[at]).find(|(other_rank, other)| {
-            covers(other, &pattern) == Some(true)
-                && (*other_rank < rank || covers(&pattern, other) == Some(false))
-        });
-        if let Some(&(other_rank, _)) = cover {
-            flag(binding, group[other_rank]);
+        candidates.sort_unstable();
+        let mut candidates = candidates.into_iter().map(|at| &kept[at]);
+        let cover = candidates.find(|(_, wide)| wide.covers(&pattern) == Ok(true)).map(|it| it.0);
+        let needless = &repeats[usize::from(cover.is_none())..];
+        covered.extend(needless.iter().map(|&it| (it, cover.unwrap_or(first))));
+        // A pattern without wildcards covers only itself.
+        if cover.is_none() && syntax.has_wildcard(first.filter()) {
+            if let Some(index) = &index {
+                index.bind(&pattern, kept.len())?;
+            }
+            kept.push((first, pattern));
         }
     }
     Ok(())

@@ -2,11 +2,11 @@
 
 mod covered;
 mod exchange;
+mod flow;
 mod graph;
 mod names;
 mod patterns;
 mod report;
-mod rule;
 mod traffic;
 
 use std::io::{self, BufWriter, Write};
@@ -15,10 +15,9 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use self::report::{Place, Report};
-use self::rule::Rule;
-use crate::dialect::Syntax;
-use crate::input::{Contents, Input};
+use crate::input::Options;
 use crate::model::Vhost;
+use crate::rule::Rule;
 use crate::status::{self, Status};
 use crate::{keys, publisher};
 
@@ -35,8 +34,11 @@ Exit status: 0 when clean (advice aside), 1 on warnings, 2 on bad input.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// A bindings file (a pattern and a destination on each line), or RabbitMQ definitions
+    file: PathBuf,
+
     #[command(flatten)]
-    input: Input,
+    input: Options,
 
     /// Also check the bindings against the keys that are published, one a line
     #[arg(long, value_name = "FILE")]
@@ -66,43 +68,37 @@ pub fn run(args: &Args) -> Result<Status> {
         "--exchange and --headers say how the keys of --keys are published; without it, every exchange is checked"
     );
     let keys = args.keys.as_deref().map(keys::read_numbered).transpose()?;
-    let contents = input.load()?;
-    let file = input.file.to_string_lossy();
+    let contents = input.load_unless_empty(&args.file)?;
+    let file = args.file.to_string_lossy();
     let keys_file = args.keys.as_deref().map(|path| path.to_string_lossy());
     let place = Place { file: &file, ..Place::default() };
 
     let mut silenced = args.allow.clone();
     silenced.extend((!args.convention).then_some(Rule::NamingConvention));
     let mut report = Report::new(silenced, !args.all);
-    match (&contents, input.vhost.as_deref()) {
-        (Contents::Bindings(table), _) => {
-            exchange::check(&mut report, input.syntax(), place, table)?
-        }
-        (Contents::Definitions(definitions), None) => {
-            for vhost in definitions.vhosts() {
-                check_vhost(&mut report, place, vhost)?;
-            }
-        }
-        (Contents::Definitions(definitions), wanted) => {
-            check_vhost(&mut report, place, definitions.choose_vhost(wanted)?)?
-        }
+    match input.vhost.as_deref() {
+        None => contents.vhosts.values().try_for_each(|it| check_vhost(&mut report, place, it))?,
+        wanted => check_vhost(&mut report, place, contents.choose_vhost(wanted)?)?,
     }
     if let (Some(keys), Some(keys_file)) = (&keys, &keys_file) {
         traffic::check(&mut report, place, &input.entrance(&contents)?, keys_file, keys)?;
     }
 
     status::despite_closed_pipe(print(&report, args.json))?;
-    Ok(if report.has_warnings() { Status::Warnings } else { Status::Success })
+    Ok(if report.has_warnings() { Status::Findings } else { Status::Success })
 }
 
 fn check_vhost<'a>(report: &mut Report<'a>, file: Place<'a>, vhost: &'a Vhost) -> Result<()> {
     publisher::validate(vhost)?;
-    let place = Place { vhost: Some(&vhost.name), ..file };
+    let place = Place { vhost: vhost.name.as_deref(), ..file };
     for it in vhost.exchanges.values().filter(|it| it.is_in_use()) {
-        exchange::check(report, Syntax::AMQP, Place { exchange: Some(&it.name), ..place }, it)?;
+        exchange::check(report, vhost.syntax, place.exchange(&it.name), it)?;
     }
-    graph::check(report, place, vhost);
-    Ok(())
+    if vhost.is_bindings_file() {
+        return Ok(());
+    }
+    let delivering = graph::check(report, place, vhost);
+    flow::check(report, place, vhost, &delivering)
 }
 
 fn print(report: &Report, json: bool) -> Result<()> {

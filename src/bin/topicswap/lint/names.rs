@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use fancy_regex::{Captures, Regex};
 
 use crate::dialect::Syntax;
 
@@ -25,7 +25,7 @@ fn is_id(candidate: &str) -> bool {
 /// `name` with each id replaced by [`ID`], if it has any. Names of one shape are one finding.
 pub fn shape_without_ids(name: &str) -> Option<String> {
     let blank =
-        |found: &Captures| if is_id(&found[0]) { ID.to_owned() } else { found[0].to_owned() };
+        |found: &Captures<str>| if is_id(&found[0]) { ID.to_owned() } else { found[0].to_owned() };
     match CANDIDATE.replace_all(name, blank) {
         Cow::Owned(shape) if shape != name => Some(shape),
         _ => None,

@@ -4,9 +4,10 @@ use topicswap::Dialect;
 
 use super::names;
 use super::report::{Report, Site};
-use super::rule::Rule;
 use crate::dialect::Syntax;
-use crate::text::{Code, is_hidden};
+use crate::mend::is_blank;
+use crate::rule::Rule;
+use crate::text::Code;
 
 /// RabbitMQ refuses a pattern with more `#` than this, from 4.3.5.
 const MOST_HASHES: usize = 2;
@@ -16,13 +17,14 @@ pub struct Check<'r, 'a> {
     pub report: &'r mut Report<'a>,
     pub syntax: Syntax,
     pub site: Site<'a>,
+    /// The `$share/GROUP/` before the pattern, if any.
+    pub share: &'a str,
     pub pattern: &'a str,
 }
 
 impl<'a> Check<'_, 'a> {
     pub fn on_topic_exchange(&mut self) {
-        self.partial_wildcard();
-        self.foreign_wildcard();
+        self.false_wildcard();
         self.empty_word();
         self.stray_space();
         self.too_many_hashes();
@@ -39,46 +41,59 @@ impl<'a> Check<'_, 'a> {
         self.syntax.words(self.pattern)
     }
 
-    fn partial_wildcard(&mut self) {
-        let Self { syntax, pattern, .. } = *self;
-        let Some(word) = self.words().find(|word| syntax.is_partial_wildcard(word)) else { return };
-        self.report.add(Rule::PartialWildcard, self.site, word, || {
-            let mended = syntax.map_words(pattern, |word| match word {
-                "**" | "##" if syntax.dialect == Dialect::Amqp => syntax.many,
-                _ if syntax.is_partial_wildcard(word) => syntax.one,
-                _ => word,
-            });
-            (
-                format!(
-                    "{} matches only itself, since a wildcard must be a whole word",
-                    Code(word)
-                ),
-                format!("bind {}, or each key in full", Code(&mended)),
-            )
+    /// Reports a slip, with the mended pattern if there is one.
+    fn slip(&mut self, rule: Rule, cause: &str, message: impl FnOnce() -> String, otherwise: &str) {
+        let Self { syntax, share, pattern, .. } = *self;
+        self.report.add(rule, self.site, cause, || {
+            let fix = match syntax.mend(pattern) {
+                Some(mended) => {
+                    format!("bind {}, or {otherwise}", Code(&format!("{share}{mended}")))
+                }
+                None => otherwise.to_owned(),
+            };
+            (message(), fix)
         });
     }
 
-    fn foreign_wildcard(&mut self) {
+    fn false_wildcard(&mut self) {
         let Self { syntax, pattern, .. } = *self;
-        // An MQTT filter read as AMQP is one long word, so look between slashes too.
-        let mut parts = self.words().flat_map(|word| word.split('/'));
-        let Some(word) = parts.find(|part| syntax.translate_wildcard(part).is_some()) else {
-            return;
-        };
-        self.report.add(Rule::ForeignWildcard, self.site, word, || {
-            let respelt = pattern.replace('/', syntax.separator);
-            let mended =
-                syntax.map_words(&respelt, |word| syntax.translate_wildcard(word).unwrap_or(word));
-            (
+        if let Some(word) = self.words().find(|word| syntax.foreign_parts(word).is_some()) {
+            let message = || {
                 format!(
-                    "{} is not a wildcard in {}, so it matches only itself",
+                    "{} is no wildcard in {}, so it matches only itself",
                     Code(word),
                     syntax.dialect
-                ),
-                format!(
-                    "bind {}, unless the file is in another dialect (--dialect)",
-                    Code(&mended)
-                ),
+                )
+            };
+            let reads_it = |other: &Syntax| {
+                *other != syntax
+                    && other.has_wildcard(pattern)
+                    && other.matches(pattern, &other.sample(pattern))
+            };
+            let otherwise = match Syntax::ALL
+                .into_iter()
+                .find(reads_it)
+                .filter(|_| self.site.place.vhost.is_none())
+            {
+                Some(other) => {
+                    format!("use `--dialect {}` if the file is in that dialect", other.name)
+                }
+                None => "name each key in full".to_owned(),
+            };
+            self.slip(Rule::ForeignWildcard, word, message, &otherwise);
+        } else if let Some(word) = self.words().find(|word| syntax.is_partial_wildcard(word)) {
+            let message = || {
+                format!("{} matches only itself, since a wildcard must be a whole word", Code(word))
+            };
+            self.slip(Rule::PartialWildcard, word, message, "name each key in full");
+        }
+    }
+
+    pub fn empty_key(&mut self) {
+        self.report.add(Rule::EmptyKey, self.site, "", || {
+            (
+                "the empty pattern matches only the empty key".to_owned(),
+                "bind `#` for every key, or use a fanout exchange".to_owned(),
             )
         });
     }
@@ -99,37 +114,30 @@ impl<'a> Check<'_, 'a> {
     }
 
     fn empty_word(&mut self) {
-        let Self { syntax, pattern, .. } = *self;
         let Some(position) = self.words().position(str::is_empty) else { return };
         let cause = match position {
             0 => "starts with a separator",
             _ if position + 1 == self.words().count() => "ends with a separator",
             _ => "has two separators in a row",
         };
-        self.report.add(Rule::EmptyWord, self.site, cause, || {
-            let filled: Vec<&str> = syntax.words(pattern).filter(|word| !word.is_empty()).collect();
-            (
-                format!("the pattern {cause}, so it matches only keys with an empty word there"),
-                match filled.join(syntax.separator).as_str() {
-                    "" => "fill in the missing words".to_owned(),
-                    mended => format!("bind {}, or fill in the missing word", Code(mended)),
-                },
-            )
-        });
+        let message =
+            || format!("the pattern {cause}, so it matches only keys with an empty word there");
+        self.slip(Rule::EmptyWord, cause, message, "fill in the missing word");
     }
 
     pub fn stray_space(&mut self) {
-        let Self { syntax, pattern, .. } = *self;
-        let is_blank = |character| character == ' ' || is_hidden(character);
+        let Self { syntax, share, pattern, .. } = *self;
         let Some(word) =
             self.words().find(|word| word.starts_with(is_blank) || word.ends_with(is_blank))
         else {
             return;
         };
         self.report.add(Rule::StraySpace, self.site, word, || {
+            let trimmed = syntax.map_words(pattern, |word| word.trim_matches(is_blank));
+            let is_valid = syntax.matches(&trimmed, &syntax.sample(&trimmed));
             (
                 format!("{} has a space or an invisible character at its edge, which counts in matching", Code(word)),
-                format!("write {}", Code(&syntax.map_words(pattern, |word| word.trim_matches(is_blank)))),
+                if is_valid { format!("write {}", Code(&format!("{share}{trimmed}"))) } else { "remove it".to_owned() },
             )
         });
     }
@@ -147,13 +155,17 @@ impl<'a> Check<'_, 'a> {
     }
 
     fn id(&mut self) {
-        let syntax = self.syntax;
+        let Self { syntax, share, pattern, .. } = *self;
         let Some(shape) = names::shape_without_ids(self.pattern) else { return };
         self.report.add(Rule::IdInPattern, self.site, &shape, || {
             let general = syntax.map_words(&shape, |word| if word.contains(names::ID) { syntax.one } else { word });
+            let bind = match syntax.matches(&general, &syntax.sample(pattern)) {
+                true => Code(&format!("{share}{general}")).to_string(),
+                false => "a wildcard".to_owned(),
+            };
             (
                 format!("the pattern holds an id ({}), so the table grows with every new one", Code(&shape)),
-                format!("bind {} and read the id from the message, or unbind each id when it is done with", Code(&general)),
+                format!("bind {bind} and read the id from the message, or unbind each id when it is done with"),
             )
         });
     }

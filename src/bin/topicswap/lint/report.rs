@@ -6,8 +6,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::rule::Rule;
 use crate::model::{Binding, Origin};
+use crate::rule::Rule;
 use crate::text::{self, Code, Name, Visible};
 
 /// After this many different findings of a rule, one more stands for all the rest.
@@ -27,6 +27,8 @@ pub struct Place<'a> {
     pub exchange: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queue: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<&'a str>,
     /// An index into the `bindings` array of definitions.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub binding: Option<usize>,
@@ -40,7 +42,20 @@ impl<'a> Place<'a> {
             Origin::Entry(index) => Self { binding: Some(index), ..self },
             Origin::Implicit => self,
         };
-        Site { place, pattern: Some(&binding.pattern) }
+        place.with(&binding.pattern)
+    }
+
+    pub fn with(self, pattern: &'a str) -> Site<'a> {
+        Site { place: self, pattern: Some(pattern) }
+    }
+
+    /// A bindings file has no virtual host, and its one exchange needs no naming.
+    pub fn exchange(self, name: &'a str) -> Self {
+        Self { exchange: self.vhost.and(Some(name)), ..self }
+    }
+
+    pub fn queue(self, name: &'a str) -> Self {
+        Self { queue: Some(name), ..self }
     }
 
     /// The site of a finding that concerns no one pattern.
@@ -55,9 +70,12 @@ impl Display for Place<'_> {
         if let Some(line) = self.line {
             write!(out, ":{line}")?;
         }
-        for (label, name) in
-            [("vhost", self.vhost), ("exchange", self.exchange), ("queue", self.queue)]
-        {
+        for (label, name) in [
+            ("vhost", self.vhost),
+            ("exchange", self.exchange),
+            ("queue", self.queue),
+            ("policy", self.policy),
+        ] {
             if let Some(name) = name {
                 write!(out, ", {label} {}", Name(name))?;
             }

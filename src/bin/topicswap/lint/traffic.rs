@@ -1,6 +1,7 @@
 //! Rules that hold the bindings against the keys that are really published.
 
 use std::collections::BTreeMap;
+use std::ptr;
 
 use anyhow::{Context, Result};
 use foldhash::HashSet;
@@ -8,11 +9,11 @@ use foldhash::HashSet;
 use super::names;
 use super::patterns::Check;
 use super::report::{Place, Report, Site};
-use super::rule::Rule;
 use crate::dialect::Syntax;
 use crate::input::Entrance;
-use crate::model::{Exchange, Kind};
-use crate::publisher::{Publisher, Via, Visit};
+use crate::model::Exchange;
+use crate::publisher::{Via, Visit};
+use crate::rule::Rule;
 use crate::text::Code;
 
 pub fn check<'a>(
@@ -22,49 +23,33 @@ pub fn check<'a>(
     keys_file: &'a str,
     keys: &'a [(usize, String)],
 ) -> Result<()> {
-    // One queue for each pattern tells as much as all of them, and spares every key a wide fan-out.
-    let mut represented = HashSet::default();
-    let mut publisher = Publisher::with_bindings(entrance, |exchange, binding| {
-        binding.to_exchange
-            || represented.insert((&exchange.name, binding.selector(&exchange.kind)))
-    })?;
-
-    let mut seen = HashSet::default();
-    let mut reached: BTreeMap<&str, (&Exchange, HashSet<&str>)> = BTreeMap::new();
+    let vhost = entrance.vhost;
+    let (mut seen, mut used) = (HashSet::default(), HashSet::default());
+    let mut reached: BTreeMap<&str, &Exchange> = BTreeMap::new();
     for (line, key) in keys.iter().filter(|(_, key)| seen.insert(key)) {
         let place = Place { file: keys_file, line: Some(*line), ..Place::default() };
-        let visits = publisher.trace(key).with_context(|| place.to_string())?;
-        check_key(report, entrance.syntax, Site { place, pattern: Some(key) }, key, &visits);
-        // An alternate that nothing falls through to is doing its job.
-        for visit in visits.iter().filter(|visit| !matches!(visit.via, Via::Alternate(_))) {
-            let (_, used) = reached
-                .entry(&visit.exchange.name)
-                .or_insert_with(|| (visit.exchange, HashSet::default()));
-            used.extend(visit.matched.iter().map(|binding| binding.pattern.as_str()));
+        let visits = entrance.publish(key).with_context(|| place.to_string())?;
+        check_key(report, vhost.syntax, place.with(key), key, &visits);
+        for visit in &visits {
+            used.extend(visit.matched.iter().map(|it| ptr::from_ref(it.selector)));
+            // An alternate that nothing falls through to is doing its job.
+            if !matches!(visit.via, Via::Alternate(_)) {
+                reached.insert(&visit.exchange.name, visit.exchange);
+            }
         }
     }
 
-    for (name, (exchange, used)) in reached {
-        if matches!(exchange.kind, Kind::Topic | Kind::Direct) && !exchange.is_default() {
-            let place = entrance.vhost.map_or(file, |vhost| Place {
-                vhost: Some(&vhost.name),
-                exchange: Some(name),
-                ..file
+    for exchange in reached.into_values().filter(|it| it.kind.reads_keys() && !it.is_default()) {
+        let place = Place { vhost: vhost.name.as_deref(), ..file }.exchange(&exchange.name);
+        let unused = exchange.selectors().iter().filter(|&it| !used.contains(&ptr::from_ref(it)));
+        for binding in unused.flat_map(|it| it.bindings(exchange)) {
+            report.add(Rule::UnusedBinding, place.of(binding), &binding.pattern, || {
+                (
+                    format!("no key in {keys_file} reaches {} by this binding", binding.target()),
+                    "correct the pattern, or remove the binding if the keys are complete"
+                        .to_owned(),
+                )
             });
-            for binding in
-                exchange.bindings.iter().filter(|binding| !used.contains(binding.pattern.as_str()))
-            {
-                report.add(Rule::UnusedBinding, place.of(binding), &binding.pattern, || {
-                    (
-                        format!(
-                            "no key in {keys_file} reaches {} by this binding",
-                            binding.target()
-                        ),
-                        "correct the pattern, or remove the binding if the keys are complete"
-                            .to_owned(),
-                    )
-                });
-            }
         }
     }
     Ok(())
@@ -78,10 +63,7 @@ fn check_key<'a>(
     visits: &[Visit],
 ) {
     let shape = names::shape_without_ids(key);
-    let may_deliver = |visit: &Visit| {
-        visit.exchange.is_plugin() || visit.matched.iter().any(|binding| !binding.to_exchange)
-    };
-    if !visits.iter().any(may_deliver) {
+    if !visits.iter().any(Visit::may_deliver) {
         report.add(Rule::UnroutableKey, site, shape.as_deref().unwrap_or(key), || {
             (
                 "this key reaches nobody, so its messages are dropped".to_owned(),
@@ -101,7 +83,7 @@ fn check_key<'a>(
             )
         });
     }
-    let mut check = Check { report, syntax, site, pattern: key };
+    let mut check = Check { report, syntax, site, share: "", pattern: key };
     check.stray_space();
     check.convention();
 }

@@ -1,4 +1,4 @@
-//! The names of the rules, as `--allow` takes them and findings give them.
+//! The names of `lint`'s rules, as `--allow` takes them and findings give them.
 
 use clap::ValueEnum;
 use serde::Serialize;
@@ -21,14 +21,40 @@ pub enum Rule {
     CaseClash,
     /// More than two `#`, which RabbitMQ refuses from 4.3.5
     TooManyHashes,
+    /// An empty key on a topic exchange, which matches only the empty key
+    EmptyKey,
+    /// A key or `x-match` on an exchange that does not read it
+    IgnoredSelector,
+    /// A headers binding in which no condition counts
+    NoConditions,
+    /// Something that a broker refuses to import
+    ImportRefused,
+    /// A field or an argument that the broker ignores, since it is misspelt
+    MisspeltName,
+    /// Two different declarations of one name
+    ConflictingDeclaration,
+    /// A policy whose pattern cannot be compiled
+    UnreadablePolicy,
+    /// Two policies of one priority match, so either may apply
+    PolicyTie,
+    /// A policy hides the alternate or dead-letter exchange that a lower one sets
+    PolicyShadowed,
     /// A binding from or to something undeclared
     DanglingBinding,
     /// An alternate exchange that is not declared
     DanglingAlternate,
     /// A dead-letter exchange that is not declared
     DanglingDeadLetter,
+    /// Dead letters whose key reaches no queue
+    UnroutableDeadLetter,
+    /// An expired message comes back to its queue, and is dropped
+    DeadLetterCycle,
     /// An exchange that leads to no queue
     DeadEndExchange,
+    /// A binding of an internal exchange that no message can use
+    UnreachableBinding,
+    /// A delayed exchange whose alternate gets every delayed message
+    DelayedAlternate,
     /// With --keys: a key that reaches nobody
     UnroutableKey,
     /// With --keys: a binding that no key reaches
@@ -51,6 +77,17 @@ impl Rule {
     /// Advice is shown, but does not change the exit status.
     pub fn is_advice(self) -> bool {
         self == Self::UseDirect
+    }
+
+    /// Whether a fault of this kind means that the file was not read as its author meant.
+    pub fn bears_on_answers(self) -> bool {
+        matches!(
+            self,
+            Self::DanglingBinding
+                | Self::MisspeltName
+                | Self::ConflictingDeclaration
+                | Self::UnreadablePolicy
+        )
     }
 
     pub fn level(self) -> &'static str {

@@ -1,0 +1,143 @@
+//! Finds the policies whose patterns match a name, without trying each on every name.
+//!
+//! Most patterns need some literal text. Only those whose text is in the name are tried.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+
+use fancy_regex::{BytesMode, Expr, Regex, RegexBuilder};
+use foldhash::HashMap;
+
+use super::export::Policy;
+use crate::budget::Budget;
+use crate::text::{self, Code};
+
+/// The most times that matching one name may backtrack.
+const MOST_BACKTRACKS: usize = 10_000;
+/// How many ordinary matches cost as much as one that reaches that limit.
+const COST_OF_LIMIT: usize = 1_000;
+
+pub struct Search<'a> {
+    /// Highest priority first.
+    patterns: Vec<Compiled<'a>>,
+    by_literal: HashMap<Vec<u8>, Vec<usize>>,
+    literal_lengths: BTreeSet<usize>,
+    without_literal: Vec<usize>,
+    budget: &'a Budget,
+}
+
+struct Compiled<'a> {
+    policy: &'a Policy,
+    regex: Option<Regex>,
+    has_warned: Cell<bool>,
+}
+
+pub struct Found<'a> {
+    pub policy: &'a Policy,
+    /// Otherwise its pattern could not be decided.
+    pub is_sure: bool,
+}
+
+impl Policy {
+    pub fn rank(&self) -> f64 {
+        self.priority.unwrap_or(0.0)
+    }
+}
+
+impl<'a> Search<'a> {
+    pub fn new(policies: &'a [Policy], budget: &'a Budget) -> Self {
+        let compile =
+            |policy| Compiled { policy, regex: compile(policy), has_warned: Cell::new(false) };
+        let mut patterns: Vec<_> = policies.iter().map(compile).collect();
+        patterns.sort_by(|a, b| b.policy.rank().total_cmp(&a.policy.rank()));
+        let (mut by_literal, mut without_literal) = (HashMap::<_, Vec<_>>::default(), Vec::new());
+        for (index, it) in patterns.iter().enumerate() {
+            match Expr::parse_tree(&it.policy.pattern).ok().and_then(|tree| literals(&tree.expr)) {
+                Some(texts) => texts
+                    .into_iter()
+                    .for_each(|text| by_literal.entry(text.into_bytes()).or_default().push(index)),
+                None => without_literal.push(index),
+            }
+        }
+        let literal_lengths = by_literal.keys().map(Vec::len).collect();
+        Self { patterns, by_literal, literal_lengths, without_literal, budget }
+    }
+
+    pub fn unreadable(&self) -> impl Iterator<Item = &'a Policy> {
+        self.patterns.iter().filter(|it| it.regex.is_none()).map(|it| it.policy)
+    }
+
+    /// The policies that suit and match `name`, highest priority first. `None` past the budget.
+    pub fn find(&self, name: &str, suits: impl Fn(&Policy) -> bool) -> Option<Vec<Found<'a>>> {
+        self.budget.spend(0).then_some(())?;
+        let pieces =
+            self.literal_lengths.iter().flat_map(|&length| name.as_bytes().windows(length));
+        let listed = pieces.filter_map(|piece| self.by_literal.get(piece)).flatten();
+        let mut candidates: Vec<usize> = listed.chain(&self.without_literal).copied().collect();
+        self.budget.spend(candidates.len()).then_some(())?;
+        candidates.sort_unstable();
+        candidates.dedup();
+
+        let mut found = Vec::new();
+        for Compiled { policy, regex, has_warned } in
+            candidates.iter().map(|&at| &self.patterns[at])
+        {
+            if !suits(policy) {
+                continue;
+            }
+            let verdict = regex.as_ref().map(|regex| regex.is_match(name.as_bytes()));
+            if let Some(Err(_)) = verdict {
+                if !has_warned.replace(true) {
+                    text::warn(format_args!(
+                        "the pattern of policy {} reached the budget of {MOST_BACKTRACKS} backtracks on {}; whether it matches such names is uncertain",
+                        Code(&policy.name),
+                        Code(name),
+                    ));
+                }
+                self.budget.spend(COST_OF_LIMIT).then_some(())?;
+            }
+            if !matches!(verdict, Some(Ok(false))) {
+                found.push(Found { policy, is_sure: matches!(verdict, Some(Ok(true))) });
+            }
+        }
+        Some(found)
+    }
+}
+
+/// The broker reads both the pattern and the name as bytes, so `\w` or `.` does not match `é`.
+fn compile(policy: &Policy) -> Option<Regex> {
+    let escape = |byte: u8| {
+        if byte.is_ascii() { char::from(byte).to_string() } else { format!(r"\x{byte:02x}") }
+    };
+    let pattern: String = policy.pattern.bytes().map(escape).collect();
+    RegexBuilder::new(&pattern)
+        .bytes_mode(BytesMode::Ascii)
+        .backtrack_limit(MOST_BACKTRACKS)
+        .build()
+        .ok()
+}
+
+/// Texts, one of which is in every name that `expr` matches.
+fn literals(expr: &Expr) -> Option<Vec<String>> {
+    fn literal(expr: &Expr) -> Option<&str> {
+        match expr {
+            Expr::Literal { val, casei: false } if val.is_ascii() && !val.is_empty() => Some(val),
+            _ => None,
+        }
+    }
+    match expr {
+        Expr::Group(inner) => literals(inner),
+        Expr::Alt(branches) => {
+            branches.iter().map(literals).collect::<Option<Vec<_>>>().map(|it| it.concat())
+        }
+        Expr::Concat(parts) => {
+            let runs = parts.chunk_by(|a, b| literal(a).is_some() && literal(b).is_some());
+            let choices = runs.filter_map(|run| match run {
+                [one] => literals(one),
+                _ => Some(vec![run.iter().filter_map(literal).collect()]),
+            });
+            choices.max_by_key(|texts| texts.iter().map(String::len).min())
+        }
+        _ => literal(expr).map(|text| vec![text.to_owned()]),
+    }
+}

@@ -1,0 +1,63 @@
+//! Recognises what people bring in place of definitions, so that a refusal can name it.
+
+/// What `contents` is, if it is a known format that cannot be read.
+pub fn unreadable(contents: &str) -> Option<&'static str> {
+    const LISTING: &str = "a listing of bindings, such as `rabbitmqctl list_bindings` prints, which lacks the exchange types that routing depends on";
+    let contents = contents.trim_start();
+    let first_entry = contents.split('}').next().unwrap_or_default();
+    if contents.starts_with('[') && first_entry.contains("\"source") {
+        return Some(
+            "a listing of bindings from the HTTP API, which lacks the exchange types that routing depends on",
+        );
+    }
+    if contents.starts_with('{') && crate::text::looks_like_json(contents) {
+        return None;
+    }
+    contents.lines().take(20).find_map(|line| {
+        let starts = |prefixes: &[&str]| prefixes.iter().any(|it| line.starts_with(it));
+        let fields: Vec<&str> = line.split(['\t', ',', ';', ' ']).map(|it| it.trim_matches('"')).take(8).collect();
+        let has = |names: &[&str]| fields.iter().any(|it| names.contains(it));
+        let is_row = matches!(fields[..], [_, "exchange", _, "queue" | "exchange", _, ..] | ["exchange", _, "queue", _, _, ..]);
+        if starts(&["Listing bindings", "$ rabbitmqctl"]) || is_row || (has(&["source", "source_name"]) && has(&["routing_key", "destination_name"])) {
+            Some(LISTING)
+        } else if starts(&["+--", "┌─", "╭─"]) {
+            Some("a table such as `rabbitmqadmin` prints, which does not hold all that routing depends on")
+        } else if starts(&["apiVersion:"]) {
+            Some("Kubernetes YAML, such as RabbitMQ's Topology Operator takes")
+        } else if ["exchanges:", "queues:", "bindings:"].contains(&line.trim()) {
+            Some("YAML, but definitions are JSON")
+        } else if starts(&["resource \""]) {
+            Some("a Terraform configuration")
+        } else if starts(&["<!DOCTYPE", "<!doctype", "<html"]) {
+            Some("a web page, as a failed export leaves")
+        } else {
+            None
+        }
+    })
+}
+
+/// Whether `contents` is a short message such as `Not found.`, whose two words would pass for a binding.
+pub fn is_error_message(contents: &str) -> bool {
+    const SIGNS: [&str; 7] =
+        ["error", "not", "denied", "refused", "failed", "unauthorized", "unavailable"];
+    let is_sentence = |line: &str| {
+        let Some((first, rest)) = line.trim().split_once(' ') else { return false };
+        let is_sign = |word: &str| SIGNS.iter().any(|sign| word.eq_ignore_ascii_case(sign));
+        let is_status = first.len() == 3
+            && first.starts_with(['4', '5'])
+            && rest.starts_with(char::is_uppercase);
+        let is_prose = [first, rest]
+            .iter()
+            .all(|it| it.starts_with(char::is_uppercase) && it.ends_with(char::is_lowercase));
+        !line.contains('\t')
+            && first.trim_end_matches(':').chars().all(char::is_alphanumeric)
+            && (first.ends_with(':')
+                || rest.ends_with(['.', '!'])
+                || is_status
+                || is_prose
+                || is_sign(first)
+                || is_sign(rest))
+    };
+    let mut lines = contents.trim().lines();
+    lines.next().is_some_and(is_sentence) && lines.next().is_none()
+}

@@ -1,0 +1,54 @@
+//! What a pattern with a slip in it was meant to be. `lint` and `explain` both suggest this.
+
+use topicswap::Dialect;
+
+use crate::dialect::Syntax;
+use crate::text::is_hidden;
+
+pub fn is_blank(character: char) -> bool {
+    character == ' ' || is_hidden(character)
+}
+
+impl Syntax {
+    /// `pattern` with all its slips mended, if the result matches a key of the kind that was meant.
+    pub fn mend(self, pattern: &str) -> Option<String> {
+        let words =
+            self.words(pattern).flat_map(|word| self.foreign_parts(word).unwrap_or(vec![word]));
+        let words: Vec<&str> =
+            words.map(|word| word.trim_matches(is_blank)).filter(|word| !word.is_empty()).collect();
+        let (mut mended, mut meant) = (Vec::new(), Vec::new());
+        for (index, &word) in words.iter().enumerate() {
+            let word = self.translate_wildcard(word).unwrap_or(word);
+            let is_amqp = self.dialect == Dialect::Amqp;
+            let may_be_many = is_amqp || index + 1 == words.len();
+            let is_plain = |text: &&str| {
+                !text.is_empty() && !text.contains(self.one) && !text.contains(self.many)
+            };
+            let glued = match (
+                word.strip_suffix(self.many).filter(is_plain),
+                word.strip_prefix(self.many).filter(is_plain),
+            ) {
+                _ if ["**", "##", ">>"].contains(&word) && may_be_many => vec![self.many],
+                (Some(stem), _) if may_be_many => vec![stem, self.many],
+                (_, Some(stem)) if is_amqp => vec![self.many, stem],
+                _ => vec![word],
+            };
+            for word in glued {
+                mended.push(if self.is_partial_wildcard(word) { self.one } else { word });
+                meant.push(match word == self.many {
+                    true => ["x", "x"].join(self.separator),
+                    false => word.replace(self.one, "x").replace(self.many, "x"),
+                });
+            }
+        }
+        let mended = mended.join(self.separator);
+        (!words.is_empty() && self.matches(&mended, &meant.join(self.separator))).then_some(mended)
+    }
+
+    /// The words of another dialect's pattern, which this dialect reads as the one `word`.
+    pub fn foreign_parts(self, word: &str) -> Option<Vec<&str>> {
+        let parts = || word.split(self.other_separator());
+        let is_wild = |part| Self::ALL.iter().any(|syntax| syntax.is_wildcard(part));
+        (!self.is_wildcard(word) && parts().any(is_wild)).then(|| parts().collect())
+    }
+}
