@@ -130,6 +130,44 @@ fn doubt_carries_on_until_a_sure_path_ends_it() {
     }
 }
 
+/// The first headers of a run are answered from a selection of the bindings, which must lose none.
+#[test]
+fn headers_get_the_answers_recorded_from_rabbitmq() {
+    let mut checked = 0;
+    for scenario in json_lines(include_str!("../data/topology.jsonl")) {
+        let mut export = json!({"exchanges": [], "queues": [], "bindings": []});
+        let steps = scenario["steps"].as_array().unwrap().iter().filter(|it| it["error"].is_null());
+        for step in steps {
+            let mut entry = step.clone();
+            let list = match step["op"].as_str().unwrap() {
+                "declare_exchange" if step["alternate"].is_null() => "exchanges",
+                "declare_queue" => "queues",
+                "bind" => "bindings",
+                "publish" if !step["headers"].is_object() => continue,
+                "publish" => {
+                    let [exchange, key] = ["exchange", "key"].map(|it| step[it].as_str().unwrap());
+                    let args = [
+                        "--exchange",
+                        exchange,
+                        "--headers",
+                        &step["headers"].to_string(),
+                        "--",
+                        key,
+                    ];
+                    let (found, _) = answer(&json_file(&export).path, &args);
+                    assert_eq!(found["destinations"], step["expect"], "{step}");
+                    checked += 1;
+                    continue;
+                }
+                _ => break,
+            };
+            entry["routing_key"] = step["key"].clone();
+            export[list].as_array_mut().unwrap().push(entry);
+        }
+    }
+    assert!(checked > 200, "{checked}");
+}
+
 #[test]
 fn a_policy_matches_bytes() {
     let exchanges =

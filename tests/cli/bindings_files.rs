@@ -70,6 +70,7 @@ fn a_guess_is_announced() {
         ANSWER
     );
     assert_eq!(route("#\taudit\norder.*.eu eu_team\n").warned(&["b.tsv:2", "no tab"]), ANSWER);
+    route("pattern\tgoes to\n#\taudit\n").warned(&["b.tsv:1", "if it is a header"]);
     route("audit\torder.#\n").warned(&["line 1", "columns swapped"]);
     assert_eq!(route("\n").warned(&["no bindings"]), "order.created.eu -> (unroutable)\n");
 }

@@ -117,19 +117,27 @@ impl Header {
     fn recognise<'r>(fields: impl IntoIterator<Item = &'r str> + Clone) -> Option<Self> {
         let find = |names: &[&str]| {
             names.iter().enumerate().find_map(|(rank, name)| {
-                let is_named = |field: &str| {
-                    let letters = field.bytes().filter(|byte| !b" _-".contains(byte));
-                    letters.map(|byte| byte.to_ascii_lowercase()).eq(name.bytes())
-                };
+                let is_named = |field| is_called(field, name);
                 Some((fields.clone().into_iter().position(is_named)?, rank < 2))
             })
         };
-        let (pattern, is_sure) = find(&PATTERN_NAMES)?;
-        let (destination, is_surer) = find(&DESTINATION_NAMES)?;
+        let (pattern, is_plain_pattern) = find(&PATTERN_NAMES)?;
+        let (destination, is_plain_destination) = find(&DESTINATION_NAMES)?;
         let width = fields.clone().into_iter().filter(|field| !field.trim().is_empty()).count();
         let exchange = find(&["exchange", "exchangename"]).map(|(column, _)| column);
-        Some(Self { pattern, destination, width, exchange, is_unmistakable: is_sure && is_surer })
+        Some(Self {
+            pattern,
+            destination,
+            width,
+            exchange,
+            is_unmistakable: is_plain_pattern && is_plain_destination,
+        })
     }
+}
+
+fn is_called(field: &str, name: &str) -> bool {
+    let letters = field.bytes().filter(|byte| !b" _-".contains(byte));
+    letters.map(|byte| byte.to_ascii_lowercase()).eq(name.bytes())
 }
 
 /// The rows read so far, and what they showed of the file's form.
@@ -248,6 +256,20 @@ impl Table {
 
     /// Says where the file was read in the likelier of two ways.
     fn warn_of_guesses(&self, path: &Path) {
+        let is_name = |field: &str| {
+            PATTERN_NAMES[..2]
+                .iter()
+                .chain(&DESTINATION_NAMES[..1])
+                .any(|name| is_called(field, name))
+        };
+        if let Some(first) = self.rows.first().filter(|_| self.header.is_none())
+            && (is_name(&first.pattern) || is_name(&first.destination))
+        {
+            text::warn(format_args!(
+                "{}: this line is read as a binding; if it is a header, call its columns `pattern` and `destination`",
+                text::at(path, first.line),
+            ));
+        }
         if let Some(line) = self.first_split_at_spaces.filter(|_| self.uses_tabs) {
             text::warn(format_args!(
                 "{}: this line has no tab, unlike others; its two words are read as a pattern and a destination",

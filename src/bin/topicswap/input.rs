@@ -50,15 +50,17 @@ pub struct Entrance<'a> {
 
 impl Options {
     /// Reads a file. What is in it, not its name, decides between the two kinds.
-    pub fn load(&self, path: &Path) -> Result<Contents> {
-        self.parse(path, &text::read(path)?)
+    ///
+    /// The result is never freed: the process ends soon after, and freeing a large one is slow.
+    pub fn load(&self, path: &Path) -> Result<&'static Contents> {
+        Ok(Box::leak(Box::new(self.parse(path, &text::read(path)?)?)))
     }
 
     /// For a command whose success lets a change through, and which a failed export must not pass.
-    pub fn load_unless_empty(&self, path: &Path) -> Result<Contents> {
+    pub fn load_unless_empty(&self, path: &Path) -> Result<&'static Contents> {
         let contents = text::read(path)?;
         ensure!(!contents.trim().is_empty(), "{} is empty; did an export fail?", path.display());
-        self.parse(path, &contents)
+        Ok(Box::leak(Box::new(self.parse(path, &contents)?)))
     }
 
     fn parse(&self, path: &Path, contents: &str) -> Result<Contents> {

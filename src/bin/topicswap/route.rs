@@ -45,7 +45,7 @@ pub fn run(args: &Args) -> Result<Status> {
     let contents = args.input.load(&args.file)?;
     contents.warn_of_faults();
     let mut printer = Printer {
-        entrance: args.input.entrance(&contents)?,
+        entrance: args.input.entrance(contents)?,
         out: BufWriter::new(io::stdout().lock()),
         json: args.json,
         status: Status::Success,

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use crate::model::Fields;
 
@@ -48,7 +48,7 @@ pub struct Policy {
     pub pattern: String,
     #[serde(rename = "apply-to")]
     pub apply_to: Option<String>,
-    pub priority: Option<f64>,
+    pub priority: Option<Number>,
     #[serde(default, deserialize_with = "fields")]
     pub definition: Fields,
     #[serde(flatten)]

@@ -4,8 +4,8 @@
 use foldhash::{HashMap, HashSet};
 
 use super::checks::names;
-use super::conflict;
 use super::export::{Policy, string};
+use super::import::conflict;
 use super::policy_search::{Found, Search};
 use crate::budget::Budget;
 use crate::model::{Fields, Forward, Forwarding, Problem, Subject, Vhost};

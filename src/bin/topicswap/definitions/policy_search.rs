@@ -40,7 +40,7 @@ pub struct Found<'a> {
 
 impl Policy {
     pub fn rank(&self) -> f64 {
-        self.priority.unwrap_or(0.0)
+        self.priority.as_ref().and_then(|it| it.as_f64()).unwrap_or(0.0)
     }
 }
 

@@ -60,13 +60,13 @@ pub fn run(args: &Args) -> Result<Status> {
         vhosts().all(Vhost::is_bindings_file) || !vhosts().any(Vhost::is_bindings_file),
         "one file is a bindings file and the other holds definitions; compare two of a kind"
     );
-    files.iter().for_each(Contents::warn_of_faults);
+    files.into_iter().for_each(Contents::warn_of_faults);
     let headers = input.headers()?.json;
     let budget = Budget::new("the comparison", vhosts().flat_map(Vhost::bindings).count());
     let absent = definitions::new_vhost("");
 
     let mut differences = Vec::new();
-    for versions in pair_up(&files, input.vhost.as_deref())? {
+    for versions in pair_up(files, input.vhost.as_deref())? {
         let name = versions.iter().flatten().find_map(|it| it.name.as_deref());
         let versions = versions.map(|it| it.unwrap_or(&absent));
         versions.into_iter().try_for_each(publisher::validate)?;
@@ -77,8 +77,7 @@ pub fn run(args: &Args) -> Result<Status> {
         let only = input.exchange.as_deref().map(choose).transpose()?;
         compare(name, versions, only, &headers, &budget, &mut differences)?;
     }
-    let traffic =
-        args.keys.as_deref().map(|path| count_traffic(input, &files, path)).transpose()?;
+    let traffic = args.keys.as_deref().map(|path| count_traffic(input, files, path)).transpose()?;
     let is_same = differences.is_empty() && traffic.as_ref().is_none_or(|(_, it)| it.is_empty());
     ensure!(
         !is_same || !budget.is_spent(),
@@ -90,18 +89,18 @@ pub fn run(args: &Args) -> Result<Status> {
 
 /// The old and new version of each virtual host.
 fn pair_up<'a>(
-    files: &'a [Contents; 2],
+    files: [&'a Contents; 2],
     wanted: Option<&str>,
 ) -> Result<Vec<[Option<&'a Vhost>; 2]>> {
     if wanted.is_some() || files.iter().any(|it| !it.names_a_vhost) {
-        return match files.each_ref().map(|it| it.choose_vhost(wanted)) {
+        return match files.map(|it| it.choose_vhost(wanted)) {
             [Err(error), Err(_)] => Err(error),
             [Err(error), _] | [_, Err(error)] if wanted.is_none() => Err(error),
             versions => Ok(vec![versions.map(Result::ok)]),
         };
     }
     let names: BTreeSet<&String> = files.iter().flat_map(|it| it.vhosts.keys()).collect();
-    Ok(names.into_iter().map(|name| files.each_ref().map(|it| it.vhosts.get(name))).collect())
+    Ok(names.into_iter().map(|name| files.map(|it| it.vhosts.get(name))).collect())
 }
 
 /// A gain is a loss on the way back, so one search finds both.
@@ -185,10 +184,10 @@ fn opaque_selectors(exchange: &Exchange) -> HashMap<Target<'_>, HashSet<(&str, &
 /// How many messages the file at `path` lists, and how many of them each destination gains or loses.
 fn count_traffic<'a>(
     input: &Options,
-    files: &'a [Contents; 2],
+    files: [&'a Contents; 2],
     path: &Path,
 ) -> Result<(usize, Vec<Difference<'a>>)> {
-    let entrances = [input.entrance(&files[0])?, input.entrance(&files[1])?];
+    let entrances = [input.entrance(files[0])?, input.entrance(files[1])?];
     let keys = keys::read_numbered(path)?;
     let mut repeats: HashMap<&str, usize> = HashMap::default();
     keys.iter().for_each(|(_, key)| *repeats.entry(key).or_default() += 1);

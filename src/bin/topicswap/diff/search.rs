@@ -5,16 +5,24 @@
 //! word that no pattern names; then only the number of words in each `#` is left to try. Each key
 //! is published to both versions, so what is reported is never a guess.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
+use topicswap::Pattern;
 
 use super::shape::Shape;
 use crate::budget::Budget;
+use crate::dialect::Syntax;
 use crate::model::{Binding, Exchange, Fields, Kind, Vhost};
 use crate::publisher::{Headers, Standing, Visit};
+
+/// How many covers are remembered for a queue.
+const MOST_COVERS: usize = 256;
+/// How many matching patterns make a key cost one step more.
+const MATCHES_IN_A_STEP: usize = 8;
 
 /// A message that `queue` is surer to get in the first version than in the second.
 pub struct Loss<'a> {
@@ -33,6 +41,8 @@ pub struct Search<'a> {
     /// No pattern tells a run of this many fillers from a longer one.
     enough: usize,
     changes: HashMap<&'a str, Changes<'a>>,
+    /// By entrance and queue, the patterns that have lately shown the second version to lose nothing.
+    covers: RefCell<HashMap<(&'a str, &'a str), Vec<Pattern>>>,
     budget: &'a Budget,
 }
 
@@ -71,7 +81,14 @@ impl<'a> Search<'a> {
         };
         let changes = versions[0].exchanges.values().map(compare).collect();
         // NATS's `>` asks for one word more.
-        Self { versions, filler, enough: most_ones + 2, changes, budget }
+        Self {
+            versions,
+            filler,
+            enough: most_ones + 2,
+            changes,
+            covers: RefCell::default(),
+            budget,
+        }
     }
 
     /// The losses among messages published to `entrance` with at least these headers. The second
@@ -190,9 +207,18 @@ impl<'a> Search<'a> {
         if !headers.json.is_empty() && headers.check().is_err() {
             return Ok(None);
         }
+        let mut covers = self.covers.borrow_mut();
+        let covers = covers.entry((path.exchanges[0], queue)).or_default();
         // A word in each `#` makes a better example than none, so that is tried first.
         let mut pending = vec![(path.shape.clone(), false), (path.shape, true)];
         while let Some((shape, is_long)) = pending.pop().filter(|_| self.budget.spend(1)) {
+            let narrow = shape.pattern(syntax);
+            let is_cover =
+                |wide: &Pattern| narrow.as_ref().is_some_and(|it| wide.covers(it) == Ok(true));
+            if let Some(at) = covers.iter().position(is_cover) {
+                covers.swap(at, at / 2);
+                continue;
+            }
             let key = shape.key(syntax, &self.filler, is_long);
             if syntax.config().check_key(&key).is_ok() {
                 let [first, second] = self.publish(entrances, [&key, &key], &headers)?;
@@ -206,8 +232,11 @@ impl<'a> Search<'a> {
                         binding: Some(binding),
                     }));
                 }
-                if second.first().is_some_and(|visit| self.takes_all(visit, queue, &shape)) {
-                    pending.truncate(if is_long { 0 } else { pending.len() });
+                if let Some(cover) =
+                    second.first().and_then(|it| sure_patterns(syntax, it, queue).find(is_cover))
+                {
+                    covers.truncate(MOST_COVERS - 1);
+                    covers.push(cover);
                     continue;
                 }
             }
@@ -215,23 +244,6 @@ impl<'a> Search<'a> {
             pending.extend(halves.into_iter().flatten().map(|half| (half, false)));
         }
         Ok(None)
-    }
-
-    /// Whether one binding that matched at the entrance surely gives `queue` every key of `shape`.
-    fn takes_all(&self, visit: &Visit, queue: &str, shape: &Shape) -> bool {
-        let (syntax, exchange) = (self.versions[0].syntax, visit.exchange);
-        let Some(narrow) = shape.pattern(syntax) else { return false };
-        let mut sure = visit.matched.iter().filter(|it| {
-            it.standing() == Standing::Certain && it.selector.leads_to(exchange, queue)
-        });
-        sure.any(|it| match exchange.kind {
-            Kind::Direct => false,
-            Kind::Topic => {
-                let wide = syntax.config().parse_pattern(it.selector.first(exchange).filter());
-                self.budget.spend(1) && wide.is_ok_and(|wide| wide.covers(&narrow) == Ok(true))
-            }
-            _ => true,
-        })
     }
 
     /// The losses among the dead letters of a queue that both versions have.
@@ -282,8 +294,25 @@ impl<'a> Search<'a> {
             entrances[at]
                 .map_or(Ok(Vec::new()), |it| self.versions[at].publish(it, keys[at], headers))
         };
-        Ok([to(0)?, to(1)?])
+        let visits = [to(0)?, to(1)?];
+        let matches: usize = visits.iter().flatten().map(|it| it.matched.len()).sum();
+        self.budget.spend(matches / MATCHES_IN_A_STEP);
+        Ok(visits)
     }
+}
+
+/// Patterns that matched at an entrance, all of whose keys `queue` certainly gets from there.
+fn sure_patterns(syntax: Syntax, visit: &Visit, queue: &str) -> impl Iterator<Item = Pattern> {
+    let exchange = visit.exchange;
+    let sure = visit.matched.iter().filter(move |it| {
+        it.standing() == Standing::Certain && it.selector.leads_to(exchange, queue)
+    });
+    let patterns = sure.filter_map(move |it| match exchange.kind {
+        Kind::Topic => Some(it.selector.first(exchange).filter()),
+        Kind::Fanout => Some(syntax.many),
+        _ => None,
+    });
+    patterns.filter_map(move |pattern| syntax.config().parse_pattern(pattern).ok())
 }
 
 impl<'a> Changes<'a> {

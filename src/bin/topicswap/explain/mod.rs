@@ -46,7 +46,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Status> {
     let contents = args.input.load(&args.file)?;
     contents.warn_of_faults();
-    let entrance = args.input.entrance(&contents)?;
+    let entrance = args.input.entrance(contents)?;
     let explanation = Explanation::new(&entrance, &args.key)?;
 
     let mut out = BufWriter::new(io::stdout().lock());

@@ -81,7 +81,7 @@ pub fn run(args: &Args) -> Result<Status> {
         wanted => check_vhost(&mut report, place, contents.choose_vhost(wanted)?)?,
     }
     if let (Some(keys), Some(keys_file)) = (&keys, &keys_file) {
-        traffic::check(&mut report, place, &input.entrance(&contents)?, keys_file, keys)?;
+        traffic::check(&mut report, place, &input.entrance(contents)?, keys_file, keys)?;
     }
 
     status::despite_closed_pipe(print(&report, args.json))?;

@@ -3,20 +3,15 @@
 use std::cell::OnceCell;
 
 use anyhow::{Context, Result, ensure};
-use foldhash::{HashMap, HashSet};
-use serde_json::Value as Json;
+use foldhash::{HashMap, HashMapExt, HashSet};
 use smallvec::SmallVec;
-use topicswap::exchange::{self as amqp, Topology, Value};
 use topicswap::{Batch, Config, Router, Snapshot};
 
+use super::headers::{self, Conditions, Headers};
 use super::{Doubt, Keys, Match, Message};
 use crate::dialect::Syntax;
-use crate::model::{Binding, Exchange, Fields, Kind, Vhost};
+use crate::model::{Binding, Exchange, Kind, Vhost};
 use crate::text::Code;
-
-/// How RabbitMQ exports a void value.
-const EXPORTED_VOID: &str = "undefined";
-const HEADERS_EXCHANGE: &str = "amq.headers";
 
 pub struct Index {
     selectors: Vec<Selector>,
@@ -38,8 +33,13 @@ enum Matcher {
     Keys(HashMap<String, usize>),
     /// Shared subscriptions may have one filter, so each has a destination of its own.
     Patterns(Snapshot<Option<usize>, usize>),
-    /// A handle also says whether the conditions were read as void.
-    Headers(Topology<(usize, bool)>),
+    /// Most runs have one set of headers, so the first to come is answered from only the bindings
+    /// that it may match. All are compiled when another comes.
+    Headers {
+        first: Headers,
+        matched: Vec<(usize, bool)>,
+        all: OnceCell<Conditions>,
+    },
 }
 
 impl Selector {
@@ -98,7 +98,7 @@ impl Exchange {
     fn index(&self) -> &Index {
         self.index.get_or_init(|| {
             let mut selectors: Vec<Selector> = Vec::new();
-            let mut numbers = HashMap::default();
+            let mut numbers = HashMap::with_capacity(self.bindings.len());
             for (at, binding) in (0..).zip(&self.bindings) {
                 let number = *numbers.entry(binding.selector(self.kind)).or_insert(selectors.len());
                 selectors.resize_with(selectors.len().max(number + 1), Selector::default);
@@ -131,13 +131,10 @@ impl Exchange {
                 }
             }
             (_, Message { keys: Keys::Exactly(key) | Keys::Matching(key), headers }) => {
-                let copies = headers.into_iter().flat_map(Headers::copies);
-                let keys = [key].into_iter().chain(copies);
-                let matcher = match matcher.get() {
-                    Some(compiled) => compiled,
-                    None => self.compile(syntax).map(|new| matcher.get_or_init(|| new))?,
-                };
-                match matcher {
+                let none = Headers::default();
+                let headers = headers.unwrap_or(&none);
+                let keys = [key].into_iter().chain(headers.copies());
+                match get_or_try(matcher, || self.compile(syntax, headers))? {
                     Matcher::All => found.extend(every(None)),
                     Matcher::Keys(numbers) => {
                         found.extend(keys.filter_map(|key| Some((*numbers.get(key)?, None))))
@@ -147,12 +144,15 @@ impl Exchange {
                             found.extend(table.matches(key)?.iter().map(|it| (*it.value(), None)));
                         }
                     }
-                    Matcher::Headers(topology) => {
-                        let none = amqp::Fields::new();
-                        let headers = headers.map_or(&none, |headers| &headers.amqp);
-                        for &(number, as_void) in &topology.route(HEADERS_EXCHANGE, "", headers)? {
-                            found.push((number, as_void.then_some(Doubt::Void(self))));
-                        }
+                    Matcher::Headers { first, matched, all } => {
+                        let matched = match headers.equal(first) {
+                            true => matched.clone(),
+                            false => headers
+                                .route(get_or_try(all, || Ok(headers::compile(self.firsts())?))?)?,
+                        };
+                        found.extend(matched.into_iter().map(|(number, as_void)| {
+                            (number, as_void.then_some(Doubt::Void(self)))
+                        }));
                     }
                 }
             }
@@ -166,8 +166,13 @@ impl Exchange {
         Ok(matches.collect())
     }
 
-    fn compile(&self, syntax: Syntax) -> Result<Matcher> {
-        let firsts = self.selectors().iter().map(|selector| selector.first(self)).enumerate();
+    /// One binding of each selector, with the selector's number.
+    fn firsts(&self) -> impl Iterator<Item = (usize, &Binding)> {
+        self.selectors().iter().map(|selector| selector.first(self)).enumerate()
+    }
+
+    fn compile(&self, syntax: Syntax, first: &Headers) -> Result<Matcher> {
+        let firsts = self.firsts();
         Ok(match self.kind {
             Kind::Fanout | Kind::OneOf | Kind::Unknown => Matcher::All,
             Kind::Direct => {
@@ -184,35 +189,20 @@ impl Exchange {
                 router.commit(batch)?;
                 Matcher::Patterns(router.snapshot())
             }
-            Kind::Headers => Matcher::Headers(headers_topology(firsts)?),
+            Kind::Headers => {
+                let likely = headers::compile(firsts.filter(|(_, it)| first.may_match(it)))?;
+                Matcher::Headers {
+                    first: first.clone(),
+                    matched: first.route(&likely)?,
+                    all: OnceCell::new(),
+                }
+            }
         })
     }
 }
 
-/// Gives each binding a queue of its own, and a second one if its conditions can be read as void.
-fn headers_topology<'a>(
-    bindings: impl Iterator<Item = (usize, &'a Binding)>,
-) -> Result<Topology<(usize, bool)>, amqp::Error> {
-    let mut batch = amqp::Batch::new();
-    for (number, Binding { arguments, .. }) in bindings {
-        let mut bind = |as_void: bool| {
-            let read =
-                |json| if as_void && json == EXPORTED_VOID { Value::Void } else { value(json) };
-            let conditions = arguments.iter().map(|(name, json)| (name, read(json))).collect();
-            let queue = batch.len().to_string();
-            batch.declare_queue(&queue, (number, as_void));
-            batch.bind(
-                amqp::Binding::to_queue(HEADERS_EXCHANGE, &queue, "").with_arguments(conditions),
-            );
-        };
-        bind(false);
-        if arguments.values().any(|json| json == EXPORTED_VOID) {
-            bind(true);
-        }
-    }
-    let topology = Topology::new();
-    topology.commit(batch)?;
-    Ok(topology)
+fn get_or_try<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    cell.get().map_or_else(|| make().map(|made| cell.get_or_init(|| made)), Ok)
 }
 
 /// Fails if the library could not hold something in the virtual host, as no client could declare it.
@@ -231,57 +221,9 @@ pub fn validate(vhost: &Vhost) -> Result<()> {
             let place = || refuse(binding.origin.to_string());
             config.check_pattern(&binding.pattern).with_context(place)?;
             if exchange.kind == Kind::Headers && modes.insert(binding.arguments.get("x-match")) {
-                headers_topology([(0, binding)].into_iter()).with_context(place)?;
+                headers::compile([(0, binding)].into_iter()).with_context(place)?;
             }
         }
     }
     Ok(())
-}
-
-/// A message's headers.
-#[derive(Default)]
-pub struct Headers {
-    pub json: Fields,
-    amqp: amqp::Fields,
-}
-
-impl Headers {
-    pub fn new(json: Fields) -> Self {
-        Self { amqp: fields(&json), json }
-    }
-
-    /// Fails if a broker would refuse any message with these.
-    pub fn check(&self) -> Result<()> {
-        Ok(Topology::<()>::new().route("", "", &self.amqp).map(drop)?)
-    }
-
-    /// The further keys in `CC` and `BCC`.
-    pub fn copies(&self) -> impl Iterator<Item = &str> {
-        let lists = ["CC", "BCC"].into_iter().filter_map(|name| self.json.get(name)?.as_array());
-        lists.flatten().filter_map(Json::as_str)
-    }
-
-    /// Whether `x-delay` is a number of milliseconds that the delayed-message plugin accepts.
-    pub fn ask_for_delay(&self) -> bool {
-        let number = |json: &Json| json.as_f64().or_else(|| json.as_str()?.parse().ok());
-        let delay = self.json.get("x-delay").and_then(number);
-        delay.is_some_and(|delay| (1.0..=f64::from(u32::MAX)).contains(&delay))
-    }
-}
-
-fn fields(json: &Fields) -> amqp::Fields {
-    json.iter().map(|(name, json)| (name, value(json))).collect()
-}
-
-fn value(json: &Json) -> Value {
-    match json {
-        Json::Null => Value::Void,
-        Json::Bool(truth) => Value::Bool(*truth),
-        Json::Number(number) => number
-            .as_i64()
-            .map_or_else(|| Value::Double(number.as_f64().unwrap_or(f64::NAN)), Value::Integer),
-        Json::String(text) => text.as_str().into(),
-        Json::Array(items) => Value::Array(items.iter().map(value).collect()),
-        Json::Object(table) => Value::Table(fields(table)),
-    }
 }

@@ -2,6 +2,7 @@
 //! adds what a file leaves open, which a `Topology` has no way to hold.
 
 mod answer;
+mod headers;
 mod index;
 
 use std::collections::VecDeque;
@@ -12,7 +13,8 @@ use anyhow::{Context, Result};
 use foldhash::HashSet;
 
 pub use self::answer::{Answer, Standing};
-pub use self::index::{Headers, Index, Selector, validate};
+pub use self::headers::Headers;
+pub use self::index::{Index, Selector, validate};
 use crate::model::{Exchange, Kind, Source, Vhost};
 use crate::text::Code;
 
