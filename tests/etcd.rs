@@ -9,6 +9,7 @@ mod suite {
     mod failures;
     mod layout;
     mod leases;
+    mod released;
     mod replication;
     mod security;
     mod writes;
