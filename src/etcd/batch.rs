@@ -7,7 +7,8 @@ pub enum Lifetime {
     /// Until it is unbound.
     Durable,
     /// Until it is unbound, or the node that bound it last leaves or falls silent for its
-    /// [lease's TTL](super::Options::with_lease_ttl). A node that comes back restores it.
+    /// [lease's TTL](super::Options::with_lease_ttl). A node that comes back
+    /// [restores](super::Options::with_restore) it.
     Leased,
 }
 

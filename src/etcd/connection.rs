@@ -1,103 +1,25 @@
-//! Requests to one etcd member: each is bounded in time, and each failure is classified.
+//! Requests to one etcd member: each is bounded in time, and logs in again when it must.
 //!
 //! The client library can balance over many endpoints, but keeps sending to dead ones. So a
 //! connection has one endpoint, and the follower replaces it when it fails.
 
-use std::error::Error as _;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use etcd_client::{
     Certificate, Client, ConnectOptions, GetOptions, GetResponse, Identity, LeaseGrantOptions,
     ResponseHeader, TlsOptions, Txn, TxnResponse, WatchOptions, WatchStream,
 };
-use tonic::Code;
+use tokio::sync::Mutex;
 
 use super::error::Error;
+use super::fault::{Fault, FaultKind, root_cause};
 use super::layout::Key;
 use super::options::Options;
 
-/// A request that did not succeed.
-#[derive(Debug)]
-pub(super) struct Fault {
-    pub kind: FaultKind,
-    pub reason: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum FaultKind {
-    /// Not applied, and asking again will not help.
-    Refused,
-    /// Not applied, because the member has no leader just now.
-    NoLeader,
-    /// Over the storage quota, which etcd may report after applying the write.
-    Full,
-    /// No verdict came back.
-    Unanswered,
-}
-
-impl Fault {
-    pub fn timed_out(after: Duration) -> Self {
-        Self { kind: FaultKind::Unanswered, reason: format!("timed out after {after:?}") }
-    }
-
-    /// For a request that changes the table, where it matters whether it may have been applied.
-    pub fn into_write_error(self) -> Error {
-        match self.kind {
-            FaultKind::Refused | FaultKind::NoLeader => self.into(),
-            FaultKind::Full | FaultKind::Unanswered => {
-                Error::OutcomeUnknown { reason: self.reason }
-            }
-        }
-    }
-}
-
-impl From<etcd_client::Error> for Fault {
-    fn from(error: etcd_client::Error) -> Self {
-        let kind = match &error {
-            // A status with a source was made up by the transport, and is no verdict of etcd's.
-            etcd_client::Error::GRpcStatus(status) if status.source().is_none() => {
-                match (status.code(), status.message()) {
-                    (_, "etcdserver: no leader") => FaultKind::NoLeader,
-                    (_, "etcdserver: mvcc: database space exceeded") => FaultKind::Full,
-                    (
-                        Code::InvalidArgument
-                        | Code::FailedPrecondition
-                        | Code::NotFound
-                        | Code::PermissionDenied
-                        | Code::ResourceExhausted
-                        | Code::Unauthenticated,
-                        _,
-                    ) => FaultKind::Refused,
-                    _ => FaultKind::Unanswered,
-                }
-            }
-            _ => FaultKind::Unanswered,
-        };
-        let reason = root_cause(&error);
-        Self { kind, reason }
-    }
-}
-
-impl From<Fault> for Error {
-    fn from(Fault { kind, reason }: Fault) -> Self {
-        match kind {
-            FaultKind::Refused | FaultKind::Full => Self::Refused { reason },
-            FaultKind::NoLeader | FaultKind::Unanswered => Self::Unavailable { reason },
-        }
-    }
-}
-
-/// The outer layers only say "transport error"; the innermost says "connection refused".
-fn root_cause(error: &etcd_client::Error) -> String {
-    let (outermost, source) = match error {
-        etcd_client::Error::GRpcStatus(status) => (status.message().into(), status.source()),
-        etcd_client::Error::TransportError(error) => (error.to_string(), error.source()),
-        other => (other.to_string(), None),
-    };
-    let innermost = std::iter::successors(source, |&error| error.source()).last();
-    innermost.map_or(outermost, ToString::to_string)
-}
+/// More than one, because a script that adds users can outdate a token before its first use.
+const MOST_LOGINS_A_REQUEST: usize = 3;
 
 /// The store's revision when it answered.
 pub(super) fn revision_of(header: Option<&ResponseHeader>) -> i64 {
@@ -105,16 +27,27 @@ pub(super) fn revision_of(header: Option<&ResponseHeader>) -> i64 {
 }
 
 #[derive(Clone)]
-pub(super) struct Connection {
+pub(super) struct Connection(Arc<Inner>);
+
+struct Inner {
     client: Client,
-    timeout: Duration,
+    endpoint: String,
+    options: Options,
+    /// Locked during a login, so that requests which fail together share one.
+    session: Mutex<Session>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Session {
+    logins: u64,
+    has_token: bool,
 }
 
 impl Connection {
     /// Finds a mistyped endpoint or an unreadable key now, not at the first failover.
     pub async fn check(options: &Options) -> Result<(), Error> {
         for endpoint in &options.endpoints {
-            // Without credentials this only parses: the client connects on its first request.
+            // This only parses: the client connects on its first request.
             if let Err(error) = Client::connect([endpoint], Some(transport(options))).await {
                 let reason = format!("cannot use {endpoint:?}: {}", root_cause(&error));
                 return Err(Error::invalid_options(reason));
@@ -124,55 +57,137 @@ impl Connection {
     }
 
     pub async fn open(endpoint: &str, options: &Options) -> Result<Self, Fault> {
-        let mut settings = transport(options);
-        if let Some((user, password)) = &options.user_and_password {
-            settings = settings.with_user(user, password).with_auto_token_refresh(true);
-        }
-        let timeout = options.timeout;
-        let client = within(timeout, Client::connect([endpoint], Some(settings))).await?;
-        Ok(Self { client, timeout })
+        within(options.timeout, async {
+            let connection = Self(Arc::new(Inner {
+                client: Client::connect([endpoint], Some(transport(options))).await?,
+                endpoint: endpoint.into(),
+                options: options.clone(),
+                session: Mutex::default(),
+            }));
+            connection.log_in(Session::default()).await?;
+            Ok(connection)
+        })
+        .await
     }
 
-    pub async fn get(&self, key: Key, options: GetOptions) -> Result<GetResponse, Fault> {
-        let mut kv = self.client.kv_client();
-        kv = kv.max_decoding_message_size(usize::MAX);
-        within(self.timeout, kv.get(key, Some(options))).await
+    /// Another connection to the same member.
+    pub async fn open_another(&self) -> Result<Self, Fault> {
+        Self::open(&self.0.endpoint, &self.0.options).await
+    }
+
+    /// Linearizable, so an answer also shows that the member has a quorum.
+    pub async fn get(&self, key: &[u8], options: GetOptions) -> Result<GetResponse, Fault> {
+        self.request(|client| {
+            let mut kv = client.kv_client().max_decoding_message_size(usize::MAX);
+            let options = options.clone();
+            async move { kv.get(key, Some(options)).await }
+        })
+        .await
     }
 
     pub async fn txn(&self, txn: Txn) -> Result<TxnResponse, Fault> {
-        within(self.timeout, self.client.kv_client().txn(txn)).await
+        self.request(|client| {
+            let (mut kv, txn) = (client.kv_client(), txn.clone());
+            async move { kv.txn(txn).await }
+        })
+        .await
     }
 
     pub async fn watch(&self, keys: Range<Key>, from: i64) -> Result<WatchStream, Fault> {
-        let options = WatchOptions::new().with_range(keys.end).with_start_revision(from);
-        // A revision arrives as one message, and an expired lease can make that any size.
-        let mut watcher = self.client.watch_client();
-        watcher = watcher.max_decoding_message_size(usize::MAX);
-        within(self.timeout, watcher.watch(keys.start, Some(options))).await
+        self.request(|client| {
+            let Range { start, end } = keys.clone();
+            let options = WatchOptions::new().with_range(end).with_start_revision(from);
+            // A revision arrives as one message, and an expired lease can make that any size.
+            let mut watcher = client.watch_client().max_decoding_message_size(usize::MAX);
+            async move { watcher.watch(start, Some(options)).await }
+        })
+        .await
     }
 
     /// Succeeds if the lease exists afterwards.
     pub async fn grant(&self, lease: i64, ttl: Duration) -> Result<(), Fault> {
         let seconds = ttl.as_secs_f64().ceil() as i64;
-        let options = Some(LeaseGrantOptions::new().with_id(lease));
-        let mut leases = self.client.lease_client();
-        match within(self.timeout, leases.grant(seconds, options)).await {
+        let granted = self.request(|client| {
+            let mut leases = client.lease_client();
+            async move { leases.grant(seconds, Some(LeaseGrantOptions::new().with_id(lease))).await }
+        });
+        match granted.await {
             Err(fault) if fault.reason != "etcdserver: lease already exists" => Err(fault),
             _ => Ok(()),
         }
     }
 
     pub async fn renew(&self, lease: i64) -> Result<(), Fault> {
-        let mut leases = self.client.lease_client();
-        within(self.timeout, leases.keep_alive(lease)).await.map(drop)
+        self.request(|client| {
+            let mut leases = client.lease_client();
+            async move { leases.keep_alive(lease).await.map(drop) }
+        })
+        .await
     }
 
     /// Succeeds if the lease is gone afterwards.
     pub async fn revoke(&self, lease: i64) -> Result<(), Fault> {
-        match within(self.timeout, self.client.lease_client().revoke(lease)).await {
+        let revoked = self.request(|client| {
+            let mut leases = client.lease_client();
+            async move { leases.revoke(lease).await }
+        });
+        match revoked.await {
             Err(fault) if fault.reason != "etcdserver: requested lease not found" => Err(fault),
             _ => Ok(()),
         }
+    }
+
+    /// Every request comes through here, since which of them etcd authorises varies by release.
+    /// Repeating one is safe: etcd checks the token before it applies anything.
+    async fn request<T, F>(&self, send: impl Fn(&Client) -> F) -> Result<T, Fault>
+    where
+        F: Future<Output = Result<T, etcd_client::Error>>,
+    {
+        within(self.0.options.timeout, async {
+            if self.0.options.user_and_password.is_some() {
+                for _ in 0..MOST_LOGINS_A_REQUEST {
+                    let session = *self.0.session.lock().await;
+                    match send(&self.0.client).await.map_err(Fault::from) {
+                        Err(fault) if session.is_to_blame(&fault) => self.log_in(session).await?,
+                        outcome => return outcome,
+                    }
+                }
+            }
+            Ok(send(&self.0.client).await?)
+        })
+        .await
+    }
+
+    /// Replaces the `outdated` session, unless another request already has.
+    async fn log_in(&self, outdated: Session) -> Result<(), Fault> {
+        let mut session = self.0.session.lock().await;
+        let credentials = &self.0.options.user_and_password;
+        if *session != outdated || credentials.is_none() {
+            return Ok(());
+        }
+        // Clones of a client share its token.
+        let mut client = self.0.client.clone();
+        session.has_token = match client.update_user(credentials.clone()).await.map_err(Fault::from)
+        {
+            Ok(()) => true,
+            Err(fault) if fault.reason == "etcdserver: authentication is not enabled" => {
+                client.update_user(None).await?;
+                false
+            }
+            Err(fault) if fault.kind == FaultKind::Refused => return Err(fault),
+            // Whatever became of the login, the request that waits for it was not applied.
+            Err(fault) => return Err(Fault { kind: FaultKind::NotNow, ..fault }),
+        };
+        session.logins += 1;
+        Ok(())
+    }
+}
+
+impl Session {
+    fn is_to_blame(self, fault: &Fault) -> bool {
+        // Given no token, etcd takes the name in a client certificate for the user.
+        let as_another_user = !self.has_token && fault.reason == "etcdserver: permission denied";
+        fault.calls_for_login() || as_another_user
     }
 }
 
@@ -192,9 +207,9 @@ fn transport(options: &Options) -> ConnectOptions {
 
 async fn within<T>(
     limit: Duration,
-    request: impl Future<Output = Result<T, etcd_client::Error>>,
+    request: impl Future<Output = Result<T, Fault>>,
 ) -> Result<T, Fault> {
     // Boxed, or the client's large futures would swell every future that awaits a write.
     let answer = tokio::time::timeout(limit, Box::pin(request)).await;
-    Ok(answer.map_err(|_| Fault::timed_out(limit))??)
+    answer.map_err(|_| Fault::timed_out(limit))?
 }

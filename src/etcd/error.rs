@@ -1,4 +1,4 @@
-use crate::{Dialect, SyntaxError};
+use crate::{Config, Dialect, SyntaxError};
 
 /// Why a node could not join or write, or why it is stale.
 ///
@@ -51,6 +51,17 @@ pub enum Error {
         limit: usize,
     },
 
+    /// The batch would take the table past this node's
+    /// [`with_max_bindings`](Config::with_max_bindings).
+    #[error("the batch would leave {bindings} bindings, over this node's limit of {limit}")]
+    #[non_exhaustive]
+    TooManyBindings {
+        /// How many there would be, counting the node's other writes that are under way.
+        bindings: usize,
+        /// The limit in the node's options.
+        limit: usize,
+    },
+
     /// The prefix holds a format that this release does not know, such as a newer one.
     #[error("the table in etcd has the format \"{found}\", and this release reads \"{supported}\"")]
     #[non_exhaustive]
@@ -69,6 +80,20 @@ pub enum Error {
         stored: Dialect,
         /// The dialect in the node's options.
         wanted: Dialect,
+    },
+
+    /// The prefix holds a table with other limits on patterns.
+    #[error(
+        "the table in etcd allows patterns of {}, and this node is set to {}",
+        pattern_limits(.stored),
+        pattern_limits(.wanted)
+    )]
+    #[non_exhaustive]
+    OtherLimits {
+        /// A configuration with the table's dialect and limits.
+        stored: Config,
+        /// The configuration in the node's options.
+        wanted: Config,
     },
 
     /// etcd turned the request down, for example for a wrong password or a missing permission.
@@ -114,6 +139,10 @@ pub enum Error {
     /// The node has left, or the Tokio runtime it joined on has shut down.
     #[error("the node has stopped following etcd")]
     Stopped,
+}
+
+fn pattern_limits(config: &Config) -> String {
+    format!("{} bytes and {} words", config.syntax.max_bytes, config.syntax.max_words)
 }
 
 impl Error {

@@ -1,19 +1,21 @@
 //! Format version 1: which keys a table has in etcd. Nothing else spells a key.
 //!
 //! ```text
-//! <prefix>format                              topicswap/1 <amqp|mqtt|nats>
+//! <prefix>format                              topicswap/1 <amqp|mqtt|nats>[ <limits>]
 //! <prefix>b/<length>:<destination>/<pattern>  the binding's value
 //! <prefix>lease/<16 hex digits>               empty; lives as long as that lease
 //! <prefix>sync                                empty; written to make a revision appear
 //! ```
 //!
 //! The length makes any bytes safe without escaping. The destination comes first so that all of
-//! its bindings are one range.
+//! its bindings are one range. The limits, `max-bytes=<n> max-words=<n>`, appear only if they are
+//! not the dialect's defaults: a release that knows no others then refuses the table, where it
+//! would have left out the longer patterns.
 
 use std::ops::Range;
 
 use super::error::Error;
-use crate::Dialect;
+use crate::{Config, Dialect};
 
 pub(super) type Key = Vec<u8>;
 
@@ -27,13 +29,14 @@ pub(super) enum Meaning<'key> {
 
 pub(super) struct Layout {
     prefix: String,
-    dialect: Dialect,
+    config: Config,
+    record: String,
 }
 
 impl Layout {
-    pub fn new(prefix: &str, dialect: Dialect) -> Self {
+    pub fn new(prefix: &str, config: &Config) -> Self {
         let prefix = format!("{}/", prefix.strip_suffix('/').unwrap_or(prefix));
-        Self { prefix, dialect }
+        Self { prefix, config: config.clone(), record: format_record(config) }
     }
 
     pub fn all_keys(&self) -> Range<Key> {
@@ -73,24 +76,28 @@ impl Layout {
         }
     }
 
-    pub fn format_record(&self) -> &'static str {
-        format_record(self.dialect)
+    pub fn format_record(&self) -> &str {
+        &self.record
     }
 
     pub fn check_format(&self, record: &[u8]) -> Result<(), Error> {
         const SHOWN_BYTES: usize = 64;
-        let wanted = self.dialect;
-        let stored = [Dialect::Amqp, Dialect::Mqtt, Dialect::Nats]
-            .into_iter()
-            .find(|&dialect| format_record(dialect).as_bytes() == record);
-        match stored {
-            Some(stored) if stored == wanted => Ok(()),
-            Some(stored) => Err(Error::OtherDialect { stored, wanted }),
-            None => Err(Error::UnknownFormat {
-                found: record[..record.len().min(SHOWN_BYTES)].escape_ascii().to_string(),
-                supported: self.format_record().into(),
-            }),
+        if record == self.record.as_bytes() {
+            return Ok(());
         }
+        let wanted = self.config.clone();
+        Err(match parse_format_record(record) {
+            Some(stored) if stored.dialect() == wanted.dialect() => {
+                Error::OtherLimits { stored, wanted }
+            }
+            Some(stored) => {
+                Error::OtherDialect { stored: stored.dialect(), wanted: wanted.dialect() }
+            }
+            None => Error::UnknownFormat {
+                found: record[..record.len().min(SHOWN_BYTES)].escape_ascii().to_string(),
+                supported: self.record.clone(),
+            },
+        })
     }
 }
 
@@ -99,12 +106,29 @@ pub(super) fn successor(key: &[u8]) -> Key {
     [key, &[0]].concat()
 }
 
-fn format_record(dialect: Dialect) -> &'static str {
-    match dialect {
-        Dialect::Amqp => "topicswap/1 amqp",
-        Dialect::Mqtt => "topicswap/1 mqtt",
-        Dialect::Nats => "topicswap/1 nats",
+fn format_record(config: &Config) -> String {
+    let (dialect, limits) = (config.dialect(), config.syntax);
+    let name = match dialect {
+        Dialect::Amqp => "amqp",
+        Dialect::Mqtt => "mqtt",
+        Dialect::Nats => "nats",
+    };
+    if limits == Config::new(dialect).syntax {
+        return format!("topicswap/1 {name}");
     }
+    format!("topicswap/1 {name} max-bytes={} max-words={}", limits.max_bytes, limits.max_words)
+}
+
+/// Accepts only what [`format_record`] writes, since writes compare the record byte for byte.
+fn parse_format_record(record: &[u8]) -> Option<Config> {
+    let record = str::from_utf8(record).ok()?;
+    let mut configs = [Dialect::Amqp, Dialect::Mqtt, Dialect::Nats].map(Config::new);
+    if let Some((_, limits)) = record.split_once(" max-bytes=") {
+        let (bytes, words) = limits.split_once(" max-words=")?;
+        let (bytes, words) = (bytes.parse().ok()?, words.parse().ok()?);
+        configs = configs.map(|config| config.with_max_bytes(bytes).with_max_words(words));
+    }
+    configs.into_iter().find(|config| format_record(config) == record)
 }
 
 /// Every key that begins with `start`, which ends in `/`.
@@ -131,7 +155,7 @@ mod tests {
 
     #[test]
     fn any_bytes_round_trip_and_stay_in_their_destinations_range() {
-        let layout = Layout::new("t", Dialect::Amqp);
+        let layout = Layout::new("t", &Config::default());
         let mut rng = fastrand::Rng::with_seed(1);
         let mut awkward = || -> Vec<u8> {
             let length = rng.usize(..4);
@@ -149,8 +173,27 @@ mod tests {
     }
 
     #[test]
+    fn a_format_record_has_one_spelling() {
+        let wide = Config::new(Dialect::Nats).with_max_words(300);
+        let record = "topicswap/1 nats max-bytes=4096 max-words=300";
+        assert_eq!(format_record(&wide), record);
+        assert_eq!(parse_format_record(record.as_bytes()), Some(wide));
+        for record in [
+            "topicswap/1 nats ",
+            "topicswap/1 nats max-words=300",
+            "topicswap/1 nats max-bytes=4096",
+            "topicswap/1 nats max-bytes=4096 max-words=256",
+            "topicswap/1 nats max-bytes=4096 max-words=+300",
+            "topicswap/1 nats max-bytes=65536 max-words=300",
+            "topicswap/2 nats max-bytes=4096 max-words=300",
+        ] {
+            assert_eq!(parse_format_record(record.as_bytes()), None, "{record}");
+        }
+    }
+
+    #[test]
     fn near_misses_are_foreign() {
-        let layout = Layout::new("t/", Dialect::Amqp);
+        let layout = Layout::new("t/", &Config::default());
         for key in [
             "t/",
             "t/b/",

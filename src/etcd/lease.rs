@@ -8,11 +8,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use etcd_client::{Compare, CompareOp, PutOptions, Txn, TxnOp};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
-use super::connection::{Connection, Fault, FaultKind};
+use super::connection::Connection;
+use super::fault::{Fault, FaultKind};
+use super::holdings::Holdings;
+use super::layout::Key;
 use super::plan::{FRAMING_BYTES, envelope_bytes};
-use super::state::{Shared, State};
+use super::state::{LeaseTrouble, Shared, State};
 
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
@@ -44,26 +47,38 @@ async fn renew(shared: &Shared, connection: &Connection) -> Infallible {
 
 async fn repair(shared: &Shared, connection: &Connection) -> Infallible {
     // The format and the marker take two of the comparisons.
-    let mut most_bindings = shared.options.max_txn_ops - 2;
+    let room = shared.options.max_txn_ops - 2;
+    let mut most_bindings = room;
+    let is_due = |state: &State| {
+        let Holdings { marker, restoring, .. } = &state.holdings;
+        let has_work = marker.is_none() || !restoring.is_empty() || shared.must_restore(state);
+        has_work && state.stale.is_none()
+    };
     loop {
-        let next = shared.until(|state| {
-            let due = state.stale.is_none() && state.lease_needs_repair();
-            due.then(|| Repair::next(shared, state, most_bindings))
-        });
-        let step = next.await;
-        let seen = step.seen;
+        shared.until(|state| is_due(state).then_some(())).await;
+        let turn = shared.repair_turn.lock().await;
+        let next = {
+            let state = shared.state.borrow();
+            is_due(&state).then(|| Repair::next(shared, &state, most_bindings))
+        };
+        let Some(step) = next else { continue };
+        let (seen, bindings, attempted) = (step.seen, step.keys.len(), Instant::now());
         match step.send(shared, connection).await {
             // Applied or overtaken, an event is on its way.
             Ok(()) => {
                 (shared.state).send_modify(|state| state.lease_trouble = None);
+                drop(turn);
                 (shared.until(|state| (state.revision != seen).then_some(()))).await;
             }
+            // The cluster's limits may be lower than the options say.
+            Err(fault) if fault.kind == FaultKind::Refused && bindings > 1 => {
+                most_bindings = bindings / 2;
+            }
             Err(fault) => {
-                if fault.kind == FaultKind::Refused {
-                    // The cluster's limits may be lower than the options say.
-                    most_bindings = most_bindings.div_ceil(2);
-                }
-                (shared.state).send_modify(|state| state.lease_trouble = Some(fault.into()));
+                let trouble = LeaseTrouble { error: fault.into(), attempted };
+                (shared.state).send_modify(|state| state.lease_trouble = Some(trouble));
+                drop(turn);
+                most_bindings = room;
                 sleep(RETRY_AFTER).await;
             }
         }
@@ -73,6 +88,7 @@ async fn repair(shared: &Shared, connection: &Connection) -> Infallible {
 /// One transaction: it writes the marker and puts back as many lapsed bindings as fit.
 struct Repair {
     txn: Txn,
+    keys: Vec<Key>,
     needs_grant: bool,
     seen: i64,
 }
@@ -90,30 +106,49 @@ impl Repair {
             shared.format_is_ours(),
             Compare::mod_revision(lease.marker_key.clone(), CompareOp::Equal, modified),
         ];
-        let mut puts = vec![put(&lease.marker_key, &[])];
+        let (mut puts, mut keys) = (vec![put(&lease.marker_key, &[])], Vec::new());
 
+        let most_bindings = if shared.options.restores { most_bindings } else { 0 };
         let mut bytes = envelope_bytes(&shared.options);
         for (key, value) in state.holdings.lapsed.iter().take(most_bindings) {
             bytes += 2 * (key.len() + FRAMING_BYTES) + value.len();
-            if bytes > shared.options.max_request_bytes && puts.len() > 1 {
+            if bytes > shared.options.max_request_bytes && !keys.is_empty() {
                 break;
             }
             // A binding that another node has made in the meantime is that node's.
             conditions.push(Compare::version(key.clone(), CompareOp::Equal, 0));
             puts.push(put(key, value));
+            keys.push(key.clone());
         }
         Self {
             txn: Txn::new().when(conditions).and_then(puts),
+            keys,
             needs_grant: marker.is_none(),
             seen: state.revision,
         }
     }
 
-    async fn send(self, shared: &Shared, connection: &Connection) -> Result<(), Fault> {
+    async fn send(mut self, shared: &Shared, connection: &Connection) -> Result<(), Fault> {
         if self.needs_grant {
             let ttl = shared.options.lease_ttl;
             connection.grant(shared.lease.id, ttl).await?;
         }
-        connection.txn(self.txn).await.map(drop)
+        // Keys that an earlier attempt left in doubt stay so, whatever becomes of this one.
+        shared.change_holdings(|holdings| {
+            self.keys.retain(|key| holdings.restoring.insert(key.clone()));
+        });
+        let outcome = connection.txn(self.txn).await;
+        let is_in_doubt = match &outcome {
+            Ok(response) => response.succeeded(),
+            Err(fault) => fault.lacks_verdict(),
+        };
+        if !is_in_doubt {
+            shared.change_holdings(|holdings| {
+                for key in &self.keys {
+                    holdings.restoring.remove(key);
+                }
+            });
+        }
+        outcome.map(drop)
     }
 }

@@ -23,21 +23,27 @@
 
 // Data flows one way. `writer` and `lease` send transactions and never touch the router;
 // `follower` receives what etcd decided and hands it to `replica`, the router's only writer.
-// They meet in `state`.
+// `verifier` checks the result against `store`. They meet in `state`.
 mod batch;
+mod capacity;
 mod connection;
 mod destination;
+mod digest;
 mod error;
+mod fault;
 mod follower;
-mod garbage;
 mod holdings;
 mod layout;
 mod lease;
+mod load;
 mod node;
 mod options;
 mod plan;
 mod replica;
 mod state;
+mod status;
+mod store;
+mod verifier;
 mod writer;
 
 pub use batch::{Batch, Lifetime};
@@ -45,5 +51,5 @@ pub use destination::{Destination, Value};
 pub use error::Error;
 pub use node::Node;
 pub use options::Options;
-pub use state::{SkippedKey, Status};
+pub use status::{SkippedKey, Status};
 pub use writer::Receipt;

@@ -4,17 +4,20 @@ use std::sync::Arc;
 use tokio::task::AbortHandle;
 
 use super::batch::{Batch, Lifetime};
+use super::capacity::Reservation;
 use super::connection::Connection;
 use super::destination::{Destination, Value};
 use super::error::Error;
 use super::follower::Follower;
+use super::layout::Meaning;
 use super::lease;
 use super::options::Options;
 use super::plan::Plan;
 use super::replica::Replica;
-use super::state::{Shared, SkippedKey, Status};
+use super::state::Shared;
+use super::status::{SkippedKey, Status};
 use super::writer::{Receipt, Via, Write};
-use crate::{Config, Matches, Pattern, Router, Routes, Snapshot, Stats};
+use crate::{Matches, Pattern, Router, Routes, Snapshot, Stats};
 
 /// One machine's view of a table in etcd. The [module's page](super) has an example.
 ///
@@ -57,7 +60,7 @@ impl<D: Destination> Node<D> {
     /// # Errors
     ///
     /// If the options are invalid, etcd refuses them or cannot be reached, or the prefix holds
-    /// another format or dialect.
+    /// another format, dialect or limits.
     ///
     /// # Panics
     ///
@@ -65,7 +68,8 @@ impl<D: Destination> Node<D> {
     pub async fn join(options: Options) -> Result<Self, Error> {
         options.check()?;
         Connection::check(&options).await?;
-        let router = Router::with_config(Config::new(options.dialect));
+        // The copy holds whatever etcd holds. The limit on bindings is checked before a write.
+        let router = Router::with_config(options.config.clone().with_max_bindings(usize::MAX));
         let shared = Arc::new(Shared::new(options));
         let mut follower = Follower::new(Replica::new(router.clone(), shared.clone()));
         let feed = follower.join().await?;
@@ -156,18 +160,58 @@ impl<D: Destination> Node<D> {
     ///
     /// # Errors
     ///
-    /// A batch with a bad pattern, or over etcd's limits, is refused whole and at once. After
+    /// A batch with a bad pattern, or over a limit, is refused whole and at once. After
     /// [`Error::OutcomeUnknown`] it may or may not take effect, and after [`Error::NotYetVisible`]
     /// it has. After any other error it has not.
     pub async fn commit(&self, batch: Batch<D>) -> Result<Receipt, Error> {
+        if batch.is_empty() {
+            return self.sync().await;
+        }
         let plan = Plan::new(&batch, &self.shared.layout, &self.shared.options)?;
+        let _room = Reservation::new(&batch, &self.router, &self.shared)?;
         Write::start(&self.shared).commit(&plan).await
     }
 
-    /// Waits until this node shows every write that any node completed before the call. It is an
-    /// empty [`commit`](Self::commit), and fails as one does.
+    /// Waits until this node shows every write that any node completed before the call, and has
+    /// verified its copy against etcd. It is an empty [`commit`](Self::commit), and fails as one
+    /// does.
     pub async fn sync(&self) -> Result<Receipt, Error> {
-        self.commit(Batch::new()).await
+        Write::start(&self.shared).sync().await
+    }
+
+    /// Waits until leased bindings have gone with this node's lease, and hands each over once, as
+    /// its pattern, destination and value. Those that any node has bound since are left out.
+    ///
+    /// It is for a node that does not [restore](Options::with_restore) them; on one that does, it
+    /// only waits for the node to stop. Dropping the future loses nothing.
+    ///
+    /// ```
+    /// use topicswap::etcd::{Error, Lifetime, Node};
+    ///
+    /// async fn rebind(node: Node<String>, is_connected: impl Fn(&str) -> bool) -> Result<(), Error> {
+    ///     loop {
+    ///         for (pattern, client, value) in node.lapsed().await? {
+    ///             if is_connected(&client) {
+    ///                 node.bind_with(pattern, client, value, Lifetime::Leased).await?;
+    ///             }
+    ///         }
+    ///     }
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Stopped`] once the node has stopped.
+    pub async fn lapsed(&self) -> Result<Vec<(Pattern, D, Value)>, Error> {
+        let lapsed = self.shared.take_lapsed().await?;
+        let bindings = lapsed.into_iter().filter_map(|(key, value)| {
+            let Meaning::Binding { destination, pattern } = self.shared.layout.meaning(&key) else {
+                return None;
+            };
+            let pattern = self.router.config().parse_pattern(pattern).ok()?;
+            Some((pattern, D::from_stored(destination)?, value))
+        });
+        Ok(bindings.collect())
     }
 
     /// The revision that the table is at, and whether it is stale.
@@ -186,8 +230,10 @@ impl<D: Destination> Node<D> {
 
     /// The keys now under the prefix that this node cannot read as part of the table, in order.
     pub fn skipped_keys(&self) -> Vec<SkippedKey> {
-        let skipped = self.shared.state.borrow().skipped.clone();
-        (skipped.into_iter()).map(|(key, reason)| SkippedKey { key, reason }).collect()
+        let others = self.shared.state.borrow().other_keys.clone();
+        (others.into_iter())
+            .filter_map(|(key, reason)| Some(SkippedKey { key, reason: reason? }))
+            .collect()
     }
 
     /// As [`Router::route`].
@@ -213,7 +259,8 @@ impl<D: Destination> Node<D> {
         self.router.bindings_of(destination)
     }
 
-    /// As [`Router::snapshot`]. Its version counts local commits, and is no etcd revision.
+    /// As [`Router::snapshot`]. All of a node's snapshots are of one router, through any reload.
+    /// Their version counts its commits, and is no etcd revision.
     pub fn snapshot(&self) -> Snapshot<D, Value> {
         self.router.snapshot()
     }

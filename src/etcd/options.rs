@@ -2,7 +2,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::error::Error;
-use crate::Dialect;
+use crate::{Config, Dialect};
 
 /// Where a [`Node`](super::Node) finds its table, and how long it waits for it.
 ///
@@ -20,9 +20,10 @@ use crate::Dialect;
 pub struct Options {
     pub(super) endpoints: Vec<String>,
     pub(super) prefix: String,
-    pub(super) dialect: Dialect,
+    pub(super) config: Config,
     pub(super) timeout: Duration,
     pub(super) lease_ttl: Duration,
+    pub(super) restores: bool,
     pub(super) max_txn_ops: usize,
     pub(super) max_request_bytes: usize,
     pub(super) authority_pem: Option<Vec<u8>>,
@@ -49,9 +50,10 @@ impl Options {
         Self {
             endpoints: endpoints.into_iter().map(Into::into).collect(),
             prefix: prefix.into(),
-            dialect: Dialect::default(),
+            config: Config::default(),
             timeout: Duration::from_secs(5),
             lease_ttl: Duration::from_secs(15),
+            restores: true,
             max_txn_ops: 128,
             max_request_bytes: 1536 * 1024,
             authority_pem: None,
@@ -60,10 +62,20 @@ impl Options {
         }
     }
 
-    /// Sets the table's dialect (default AMQP). Its default limits apply, so that every node
-    /// accepts the same patterns.
-    pub fn with_dialect(mut self, dialect: Dialect) -> Self {
-        self.dialect = dialect;
+    /// Sets the table's dialect (default AMQP), with that dialect's default limits. It replaces an
+    /// earlier [`with_config`](Self::with_config).
+    pub fn with_dialect(self, dialect: Dialect) -> Self {
+        self.with_config(Config::new(dialect))
+    }
+
+    /// Sets the table's dialect and limits.
+    ///
+    /// The limits on bytes and words are stored with the table, so that all its nodes accept the
+    /// same patterns: a node with others fails to join, with [`Error::OtherLimits`]. The limit on
+    /// bindings is this node's own. It refuses the node's writes, with [`Error::TooManyBindings`],
+    /// and never hides what other nodes wrote. The limit on waiting operations does not apply.
+    pub fn with_config(mut self, config: Config) -> Self {
+        self.config = config;
         self
     }
 
@@ -78,6 +90,16 @@ impl Options {
     /// 15 s). It is rounded up to whole seconds, and to etcd's minimum (2 s by default).
     pub fn with_lease_ttl(mut self, ttl: Duration) -> Self {
         self.lease_ttl = ttl;
+        self
+    }
+
+    /// Sets whether a node that outlives its lease binds again what went with it (default true).
+    ///
+    /// Restoring undoes an unbind that another node made while the binding was gone, since etcd
+    /// keeps no trace of one. With `false`, no unbind is ever undone: the node reports the loss
+    /// through [`Node::lapsed`](super::Node::lapsed), and its owner decides what to bind again.
+    pub fn with_restore(mut self, restore: bool) -> Self {
+        self.restores = restore;
         self
     }
 
@@ -109,7 +131,7 @@ impl Options {
         self
     }
 
-    /// Logs in as an etcd user.
+    /// Logs in as an etcd user, whenever the cluster has authentication enabled.
     pub fn with_credentials(
         mut self,
         user: impl Into<String>,
@@ -153,9 +175,10 @@ impl fmt::Debug for Options {
         f.debug_struct("Options")
             .field("endpoints", &self.endpoints)
             .field("prefix", &self.prefix)
-            .field("dialect", &self.dialect)
+            .field("config", &self.config)
             .field("timeout", &self.timeout)
             .field("lease_ttl", &self.lease_ttl)
+            .field("restore", &self.restores)
             .field("max_txn_ops", &self.max_txn_ops)
             .field("max_request_bytes", &self.max_request_bytes)
             .field("tls", &self.authority_pem.is_some())

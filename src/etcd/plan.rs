@@ -14,7 +14,6 @@ use super::destination::{Destination, Value};
 use super::error::Error;
 use super::layout::{Key, Layout, successor};
 use super::options::Options;
-use crate::Config;
 
 /// An upper bound on the protobuf framing of one operation or comparison.
 pub(super) const FRAMING_BYTES: usize = 40;
@@ -46,7 +45,6 @@ impl Plan {
         layout: &Layout,
         options: &Options,
     ) -> Result<Self, Error> {
-        let config = Config::new(options.dialect);
         let mut effects: BTreeMap<&[u8], NetEffect<'_>> = BTreeMap::new();
         for (index, (destination, operation)) in batch.operations.iter().enumerate() {
             let effect = effects.entry(destination.as_stored()).or_default();
@@ -59,7 +57,7 @@ impl Plan {
                     continue;
                 }
             };
-            config
+            (options.config)
                 .check_pattern(pattern)
                 .map_err(|cause| Error::Pattern { operation: index, cause })?;
             effect.last.insert(pattern, bound);
@@ -128,6 +126,12 @@ impl Plan {
 
     pub fn has_puts(&self) -> bool {
         !self.puts.is_empty()
+    }
+
+    /// The keys that the plan deletes if they exist.
+    pub fn unbinds(&self) -> impl Iterator<Item = Range<Key>> {
+        let singles = self.deletes.iter().map(|key| key.clone()..successor(key));
+        singles.chain(self.range_deletes.iter().cloned())
     }
 
     pub fn operations(&self, lease: i64) -> Vec<TxnOp> {
