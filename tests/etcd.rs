@@ -7,10 +7,14 @@ mod suite {
     mod support;
 
     mod failures;
+    mod full_store;
     mod layout;
     mod leases;
+    mod limits;
     mod released;
     mod replication;
     mod security;
+    mod unbinds;
+    mod verification;
     mod writes;
 }

@@ -2,12 +2,13 @@
 
 use std::fs::{self, File};
 use std::net::TcpListener;
+use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use etcd_client::{Client, ConnectOptions, TlsOptions};
+use etcd_client::{Client, ConnectOptions, MemberAddOptions, TlsOptions};
 use tempfile::TempDir;
 
 const INSTALL_HINT: &str =
@@ -27,6 +28,13 @@ struct Member {
     process: Option<Process>,
 }
 
+impl Member {
+    fn new() -> Self {
+        let peer_url = format!("http://127.0.0.1:{}", free_port());
+        Self { client_port: free_port(), peer_url, process: None }
+    }
+}
+
 struct Process(Child);
 
 impl Drop for Process {
@@ -43,13 +51,8 @@ impl Cluster {
 
     /// With `tls`, which is how to connect, clients are served over HTTPS.
     pub async fn start_with(size: usize, flags: &[&str], tls: Option<TlsOptions>) -> Self {
-        let member = |_| Member {
-            client_port: free_port(),
-            peer_url: format!("http://127.0.0.1:{}", free_port()),
-            process: None,
-        };
         let mut cluster = Self {
-            members: (0..size).map(member).collect(),
+            members: (0..size).map(|_| Member::new()).collect(),
             flags: flags.iter().map(ToString::to_string).collect(),
             tls,
             directory: tempfile::tempdir().unwrap(),
@@ -102,8 +105,41 @@ impl Cluster {
         self.members[index].process = None;
     }
 
-    pub fn data_directory(&self, index: usize) -> std::path::PathBuf {
-        self.directory.path().join(format!("{index}.data"))
+    /// Copies the data of a cluster of one, which is down meanwhile.
+    pub async fn back_up(&mut self) {
+        self.kill(0);
+        let copied = Command::new("cp").arg("-R").args(self.data_and_backup()).status();
+        assert!(copied.unwrap().success());
+        self.revive().await;
+    }
+
+    /// Puts the backup in place. The cluster keeps its id, so only its history shows the change.
+    pub async fn restore(&mut self) {
+        self.kill(0);
+        let [data, backup] = self.data_and_backup();
+        fs::remove_dir_all(&data).unwrap();
+        fs::rename(backup, data).unwrap();
+        self.revive().await;
+    }
+
+    fn data_and_backup(&self) -> [PathBuf; 2] {
+        ["0.data", "0.backup"].map(|name| self.directory.path().join(name))
+    }
+
+    /// Starts one more member, which has no vote and serves no ordinary request.
+    pub async fn add_learner(&mut self) -> usize {
+        let (index, member) = (self.members.len(), Member::new());
+        let as_learner = Some(MemberAddOptions::new().with_is_learner());
+        self.client(0).await.member_add([member.peer_url.clone()], as_learner).await.unwrap();
+        self.members.push(member);
+        self.flags.push("--initial-cluster-state=existing".into());
+        self.members[index].process = Some(self.spawn(index));
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while !self.client(index).await.status().await.is_ok_and(|status| status.is_learner()) {
+            assert!(Instant::now() < deadline, "the learner is not up");
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        index
     }
 
     pub fn port(&self, index: usize) -> u16 {

@@ -1,22 +1,14 @@
-//! Crashes, partitions, compaction and restored backups.
+//! Crashes, partitions, slow links, compaction and restored backups.
 
 use std::cell::RefCell;
-use std::process::Command;
 use std::time::Instant;
 
-use etcd_client::CompactionOptions;
 use futures::future::join_all;
-use topicswap::etcd::{Batch, Error, Lifetime};
+use topicswap::etcd::{Batch, Error, Lifetime, Options};
 
 use super::cluster::Cluster;
 use super::relay::{Link, Relay};
 use super::support::*;
-
-async fn compact(cluster: &Cluster, revision: u64) {
-    let physically = Some(CompactionOptions::new().with_physical());
-    let mut client = cluster.client(0).await;
-    client.compact(revision as i64, physically).await.unwrap();
-}
 
 #[tokio::test]
 async fn no_acknowledged_bind_is_lost_when_the_leader_is_killed() {
@@ -200,40 +192,44 @@ async fn a_cluster_put_back_to_an_earlier_state_is_reloaded() {
     let mut cluster = Cluster::start(1).await;
     let node = join(&cluster, 0).await;
     node.bind("kept", "q").await.unwrap();
-    let (data, backup) = (cluster.data_directory(0), tempfile::tempdir().unwrap());
-    let backup = backup.path().join("data");
-
-    cluster.kill(0);
-    let copied = Command::new("cp").arg("-R").args([&data, &backup]).status();
-    assert!(copied.unwrap().success());
-    cluster.revive().await;
+    cluster.back_up().await;
     insist(|| node.bind("lost", "q")).await;
 
-    cluster.kill(0);
-    std::fs::remove_dir_all(&data).unwrap();
-    std::fs::rename(&backup, &data).unwrap();
-    cluster.revive().await;
+    cluster.restore().await;
     eventually("the node has gone back", || !node.has_match("lost").unwrap()).await;
     assert!(node.has_match("kept").unwrap());
 }
 
 #[tokio::test]
-async fn a_full_store_is_reported_and_can_be_emptied() {
-    let cluster = Cluster::start_with(1, &["--quota-backend-bytes=1000000"], None).await;
-    let node = join(&cluster, 0).await;
-    let value = vec![0; 200_000];
-    let mut outcome = node.bind("first", "q").await;
-    for n in 0..500 {
-        if outcome.is_ok() {
-            outcome = (node.bind_with(format!("p.{n}"), "q", &value, Lifetime::Durable)).await;
-        }
+async fn a_large_table_joins_over_a_slow_link() {
+    let cluster = Cluster::start(1).await;
+    let writer = join(&cluster, 0).await;
+    // The small bindings come first, so the page that meets the large ones is sized for small.
+    bind_numbered(&writer, 0..300, "a", "", Lifetime::Durable).await;
+    for first in (0..200).step_by(10) {
+        let value = "v".repeat(100_000);
+        bind_numbered(&writer, first..first + 10, "b", &value, Lifetime::Durable).await;
     }
-    let message = outcome.unwrap_err().to_string();
-    assert!(message.contains("database space exceeded"), "{message}");
+    let relay = Relay::to(cluster.port(0)).await;
+    relay.set(Link::Slow(2_000_000));
 
-    assert_eq!(routed(&join(&cluster, 0).await, "first"), ["q"]);
-    node.unbind_all("q").await.unwrap();
-    assert!(node.snapshot().is_empty());
+    let joining = Node::join(Options::new([&relay.endpoint], PREFIX));
+    let node = tokio::time::timeout(2 * PATIENCE, joining).await.unwrap().unwrap();
+    assert_eq!(node.snapshot().len(), 500);
+    assert!(table(&node) == table(&writer));
+}
+
+#[tokio::test]
+async fn a_join_passes_over_a_learner() {
+    let mut cluster = Cluster::start(1).await;
+    let learner = cluster.add_learner().await;
+    let alone = options([cluster.endpoint(learner)]).with_timeout(SHORT_TIMEOUT);
+    let error = Node::join(alone).await.unwrap_err();
+    assert!(matches!(error, Error::Unavailable { .. }), "{error}");
+
+    let node = join(&cluster, learner).await;
+    node.bind("a", "q").await.unwrap();
+    assert_eq!(routed(&node, "a"), ["q"]);
 }
 
 #[test]

@@ -11,14 +11,6 @@ use super::support::*;
 
 const TTL: Duration = Duration::from_secs(5);
 
-/// Has the effect of an expiry, without the wait.
-async fn revoke_every_lease(cluster: &Cluster) {
-    let mut client = cluster.client(0).await;
-    for lease in client.leases().await.unwrap().leases() {
-        client.lease_revoke(lease.id()).await.unwrap();
-    }
-}
-
 #[tokio::test]
 async fn a_dead_nodes_bindings_vanish_everywhere_and_a_live_ones_stay() {
     let cluster = Cluster::start(3).await;
@@ -189,4 +181,32 @@ async fn leaving_succeeds_only_once_the_bindings_are_gone() {
     assert!(join(&cluster, 0).await.snapshot().is_empty());
     relay.set(Link::Cut);
     assert_eq!(clone.leave().await, Ok(()));
+}
+
+/// etcd's own behaviour, which the manual warns of.
+#[tokio::test]
+async fn a_change_of_leader_restarts_a_dead_nodes_lease() {
+    let cluster = Cluster::start(2).await;
+    let node = Node::join(options(cluster.endpoints_from(0)).with_lease_ttl(10 * PATIENCE)).await;
+    let node = node.unwrap();
+    insist(|| node.bind_with("a", "q", "", Leased)).await;
+    drop(node);
+
+    let lease = cluster.client(0).await.leases().await.unwrap().leases()[0].id();
+    let seconds_gained = async || {
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        let leader = cluster.leader().await;
+        let (mut old, mut new) = (cluster.client(leader).await, cluster.client(1 - leader).await);
+        let before = old.lease_time_to_live(lease, None).await?.ttl();
+        old.move_leader(new.status().await?.header().unwrap().member_id()).await?;
+        new.put("/elsewhere", "", None).await?;
+        Ok::<_, etcd_client::Error>(new.lease_time_to_live(lease, None).await?.ttl() - before)
+    };
+    // Under load, an election of etcd's own can spoil an attempt.
+    for _ in 0..5 {
+        if matches!(seconds_gained().await, Ok(1..)) {
+            return;
+        }
+    }
+    panic!("the lease's time only ran down");
 }

@@ -1,5 +1,7 @@
 //! A TCP relay in front of one etcd member, to come between a single node and the cluster.
 
+use std::time::Duration;
+
 use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -11,6 +13,8 @@ pub enum Link {
     Cut,
     /// Requests get through, and answers are held back until the link opens.
     Muted,
+    /// Each connection carries answers at this many bytes a second.
+    Slow(u32),
 }
 
 pub struct Relay {
@@ -46,7 +50,10 @@ async fn carry(mut node: TcpStream, port: u16, mut link: watch::Receiver<Link>) 
     let answers = async {
         let mut buffer = vec![0; 1 << 16];
         while let length @ 1.. = from_etcd.read(&mut buffer).await? {
-            drop(gate.wait_for(|&link| link == Link::Open).await);
+            let link = gate.wait_for(|&link| link != Link::Muted).await.map(|link| *link);
+            if let Ok(Link::Slow(rate)) = link {
+                tokio::time::sleep(Duration::from_secs(length as u64) / rate).await;
+            }
             to_node.write_all(&buffer[..length]).await?;
         }
         Ok(())

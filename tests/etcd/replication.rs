@@ -113,6 +113,16 @@ async fn a_late_joiner_loads_100_000_bindings_at_one_revision() {
 }
 
 #[tokio::test]
+async fn a_join_commits_page_by_page() {
+    let cluster = Cluster::start(1).await;
+    let writer = join(&cluster, 0).await;
+    bind_numbered(&writer, 0..1000, "q", "v", Lifetime::Durable).await;
+    let node = join(&cluster, 0).await;
+    assert!(node.snapshot().version() > 1, "the table was held back for one commit");
+    assert_eq!(table(&node), table(&writer));
+}
+
+#[tokio::test]
 async fn a_write_that_changes_nothing_still_waits_for_what_came_before() {
     let cluster = Cluster::start(1).await;
     let (writer, reader) = (join(&cluster, 0).await, join(&cluster, 0).await);

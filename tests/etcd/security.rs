@@ -10,6 +10,9 @@ use super::cluster::Cluster;
 use super::relay::{Link, Relay};
 use super::support::*;
 
+const QUICK_LOGINS: &str = "--bcrypt-cost=4";
+const FILES: [&str; 3] = ["ca.pem", "leaf.pem", "leaf.key"];
+
 /// A certificate authority, and a certificate from it that suits a loopback server or a client.
 struct Authority(TempDir);
 
@@ -39,22 +42,29 @@ impl Authority {
     fn read(&self, file: &str) -> Vec<u8> {
         std::fs::read(self.path(file)).unwrap()
     }
+
+    /// A member that asks its clients for a certificate.
+    async fn start_cluster(&self) -> Cluster {
+        let [ca, leaf, key] = FILES;
+        let flags = [
+            QUICK_LOGINS,
+            "--client-cert-auth",
+            &format!("--trusted-ca-file={}", self.path(ca)),
+            &format!("--cert-file={}", self.path(leaf)),
+            &format!("--key-file={}", self.path(key)),
+        ];
+        let tls = TlsOptions::new()
+            .ca_certificate(Certificate::from_pem(self.read(ca)))
+            .identity(Identity::from_pem(self.read(leaf), self.read(key)));
+        Cluster::start_with(1, &flags, Some(tls)).await
+    }
 }
 
 #[tokio::test]
 async fn tls_checks_the_server_and_presents_a_client_certificate() {
     let (ours, other) = (Authority::new(), Authority::new());
-    let [ca, leaf, key] = ["ca.pem", "leaf.pem", "leaf.key"];
-    let flags = [
-        "--client-cert-auth",
-        &format!("--trusted-ca-file={}", ours.path(ca)),
-        &format!("--cert-file={}", ours.path(leaf)),
-        &format!("--key-file={}", ours.path(key)),
-    ];
-    let tls = TlsOptions::new()
-        .ca_certificate(Certificate::from_pem(ours.read(ca)))
-        .identity(Identity::from_pem(ours.read(leaf), ours.read(key)));
-    let cluster = Cluster::start_with(1, &flags, Some(tls)).await;
+    let [ca, leaf, key] = FILES;
+    let cluster = ours.start_cluster().await;
     let bare = format!("127.0.0.1:{}", cluster.port(0));
     let trusting = |authority: &Authority| options([&bare]).with_tls(authority.read(ca));
 
@@ -92,7 +102,13 @@ async fn tls_checks_the_server_and_presents_a_client_certificate() {
 
 /// A member with the users `writer` and `reader`, whose rights end at the prefix.
 async fn cluster_with_users() -> Cluster {
-    let cluster = Cluster::start_with(1, &["--bcrypt-cost=4"], None).await;
+    let cluster = Cluster::start_with(1, &[QUICK_LOGINS], None).await;
+    enable_authentication(&cluster).await;
+    cluster
+}
+
+/// Returns a client that is logged in as `root`.
+async fn enable_authentication(cluster: &Cluster) -> Client {
     let mut admin = cluster.client(0).await;
     for (name, permission) in [
         ("root", Permission::read_write(PREFIX)),
@@ -106,7 +122,12 @@ async fn cluster_with_users() -> Cluster {
         admin.user_grant_role(name, name).await.unwrap();
     }
     admin.auth_enable().await.unwrap();
-    cluster
+    log_in(&mut admin, "root").await;
+    admin
+}
+
+async fn log_in(client: &mut Client, user: &str) {
+    client.update_user(Some((user.into(), "hunter2".into()))).await.unwrap();
 }
 
 #[tokio::test]
@@ -156,4 +177,72 @@ async fn a_user_who_may_only_read_follows_the_table_and_catches_up() {
     relay.set(Link::Open);
     eventually("the reader is current", || !reader.status().is_stale()).await;
     assert_eq!(routed(&reader, "a"), ["first", "second"]);
+
+    // A sync cannot write its proof, and the store's latest revision has no event under the prefix.
+    let mut root = cluster.client(0).await;
+    log_in(&mut root, "root").await;
+    writer.bind("a", "third").await.unwrap();
+    root.put("/elsewhere", "", None).await.unwrap();
+    reader.sync().await.unwrap();
+    assert_eq!(routed(&reader, "a"), ["first", "second", "third"]);
+}
+
+#[tokio::test]
+async fn a_node_logs_in_again_when_a_new_user_outdates_its_jwt() {
+    let keys = Authority::new();
+    let jwt = format!("--auth-token=jwt,priv-key={},sign-method=ES256", keys.path("leaf.key"));
+    let cluster = Cluster::start_with(1, &[QUICK_LOGINS, &jwt], None).await;
+    let mut root = enable_authentication(&cluster).await;
+    let options = options([cluster.endpoint(0)]).with_credentials("writer", "hunter2");
+    let node = Node::join(options).await.unwrap();
+    let mut add_user = async |name: &str| {
+        log_in(&mut root, "root").await;
+        root.user_add(name, "", None).await.unwrap();
+    };
+    let watched = node.clone();
+    let observer = Observer::start(&node, move |_| assert_eq!(watched.status().cause(), None));
+
+    add_user("before a bind").await;
+    let binds = (0..10).map(|n| node.bind("a", n.to_string()));
+    futures::future::try_join_all(binds).await.unwrap();
+    add_user("before a lease").await;
+    node.bind_with("a", "leased", "", Lifetime::Leased).await.unwrap();
+    add_user("before a sync").await;
+    node.sync().await.unwrap();
+    assert_eq!(routed(&node, "a").len(), 11);
+    observer.finish();
+    add_user("before leaving").await;
+    node.leave().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_node_with_credentials_works_while_authentication_goes_on_and_off() {
+    let authority = Authority::new();
+    let [ca, leaf, key] = FILES.map(|file| authority.read(file));
+    for has_certificate in [false, true] {
+        let cluster = match has_certificate {
+            true => authority.start_cluster().await,
+            false => Cluster::start_with(1, &[QUICK_LOGINS], None).await,
+        };
+        let mut options = options([cluster.endpoint(0)]).with_credentials("writer", "hunter2");
+        if has_certificate {
+            options = options.with_tls(&*ca).with_client_certificate(&*leaf, &*key);
+        }
+        let node = Node::join(options).await.unwrap();
+
+        node.bind_with("a", "1 before", "", Lifetime::Leased).await.unwrap();
+        let mut root = enable_authentication(&cluster).await;
+        node.bind_with("a", "2 during", "", Lifetime::Leased).await.unwrap();
+        root.auth_disable().await.unwrap();
+        node.bind_with("a", "3 after", "", Lifetime::Leased).await.unwrap();
+        assert_eq!(routed(&node, "a"), ["1 before", "2 during", "3 after"]);
+    }
+}
+
+#[tokio::test]
+async fn a_join_tries_every_endpoint_before_it_takes_a_refusal() {
+    let (refusing, open) = tokio::join!(cluster_with_users(), Cluster::start(1));
+    let node = Node::join(options([refusing.endpoint(0), open.endpoint(0)])).await.unwrap();
+    node.bind("a", "q").await.unwrap();
+    assert_eq!(routed(&join(&open, 0).await, "a"), ["q"]);
 }

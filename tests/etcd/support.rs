@@ -1,16 +1,18 @@
 //! What the tests share. They wait for conditions, never for a fixed time, so load only slows them.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use etcd_client::GetOptions;
+use etcd_client::{CompactionOptions, GetOptions};
 use topicswap::Snapshot;
-use topicswap::etcd::{Error, Options, Receipt, Value};
+use topicswap::etcd::{Batch, Error, Lifetime, Options, Receipt, Value};
 
 use super::cluster::Cluster;
+use super::relay::{Link, Relay};
 
 pub type Node = topicswap::etcd::Node<String>;
 /// Values by pattern and destination.
@@ -84,6 +86,55 @@ pub async fn stored(cluster: &Cluster) -> Vec<(Vec<u8>, Vec<u8>)> {
     let answer = cluster.client(0).await.get(PREFIX, everything).await;
     let entries = answer.unwrap().take_kvs().into_iter();
     entries.map(|entry| entry.into_key_value()).collect()
+}
+
+/// Binds `p.<n>` for each of `numbers`.
+pub async fn bind_numbered(
+    node: &Node,
+    numbers: Range<usize>,
+    destination: &str,
+    value: &str,
+    lifetime: Lifetime,
+) {
+    for chunk in numbers.collect::<Vec<_>>().chunks(100) {
+        let mut batch = Batch::new();
+        for n in chunk {
+            batch.bind_with(format!("p.{n}"), destination, value, lifetime);
+        }
+        insist(|| node.commit(batch.clone())).await;
+    }
+}
+
+pub async fn cut_off(relay: &Relay, node: &Node) {
+    relay.set(Link::Cut);
+    eventually("the node is stale", || node.status().is_stale()).await;
+}
+
+/// Makes a revision that no watch on the prefix delivers, as another user of etcd would.
+pub async fn write_elsewhere(cluster: &Cluster) -> u64 {
+    let answer = cluster.client(0).await.put("/elsewhere", "", None).await.unwrap();
+    answer.header().unwrap().revision() as u64
+}
+
+pub async fn compact(cluster: &Cluster, revision: u64) {
+    let physically = Some(CompactionOptions::new().with_physical());
+    let mut client = cluster.client(0).await;
+    client.compact(revision as i64, physically).await.unwrap();
+}
+
+/// Leaves no trace of any event so far, and returns the one revision that is left.
+pub async fn compact_everything(cluster: &Cluster) -> u64 {
+    let revision = write_elsewhere(cluster).await;
+    compact(cluster, revision).await;
+    revision
+}
+
+/// Has the effect of an expiry, without the wait.
+pub async fn revoke_every_lease(cluster: &Cluster) {
+    let mut client = cluster.client(0).await;
+    for lease in client.leases().await.unwrap().leases() {
+        client.lease_revoke(lease.id()).await.unwrap();
+    }
 }
 
 /// A thread that checks snapshot after snapshot of one node.

@@ -1,0 +1,87 @@
+//! A `Config`'s limits, on nodes that agree and nodes that do not.
+
+use futures::future::join_all;
+use topicswap::etcd::{Batch, Error, Lifetime};
+use topicswap::{Config, Dialect};
+
+use super::cluster::Cluster;
+use super::support::*;
+
+async fn join_with(cluster: &Cluster, config: Config) -> Result<Node, Error> {
+    Node::join(options([cluster.endpoint(0)]).with_config(config)).await
+}
+
+#[tokio::test]
+async fn limits_on_patterns_belong_to_the_table() {
+    let cluster = Cluster::start(1).await;
+    let config = Config::new(Dialect::Amqp).with_max_bytes(1000).with_max_words(3);
+    let node = join_with(&cluster, config.clone()).await.unwrap();
+    let long = "x".repeat(1000);
+    node.bind(&long, "q").await.unwrap();
+    for refused in ["a.b.c.d", &"x".repeat(1001)] {
+        assert!(matches!(node.bind(refused, "q").await, Err(Error::Pattern { .. })));
+        assert!(node.route(refused).is_err());
+    }
+    let record = b"topicswap/1 amqp max-bytes=1000 max-words=3";
+    assert_eq!(stored(&cluster).await[1], (b"/t/format".into(), record.into()));
+
+    let error = join_with(&cluster, Config::default()).await.unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "the table in etcd allows patterns of 1000 bytes and 3 words, \
+         and this node is set to 255 bytes and 256 words"
+    );
+    let Error::OtherLimits { stored, .. } = error else { panic!("{error}") };
+    assert_eq!(routed(&join_with(&cluster, stored).await.unwrap(), &long), ["q"]);
+    let error = join_with(&cluster, Config::new(Dialect::Nats)).await.unwrap_err();
+    assert!(matches!(error, Error::OtherDialect { stored: Dialect::Amqp, .. }), "{error}");
+}
+
+#[tokio::test]
+async fn an_operator_changes_the_limits_by_rewriting_the_format_record() {
+    let cluster = Cluster::start(1).await;
+    let node = join(&cluster, 0).await;
+    node.bind("a", "q").await.unwrap();
+    node.bind("a.b.c", "q").await.unwrap();
+    let config = Config::default().with_max_words(2);
+    assert!(matches!(join_with(&cluster, config.clone()).await, Err(Error::OtherLimits { .. })));
+
+    let record = "topicswap/1 amqp max-bytes=255 max-words=2";
+    cluster.client(0).await.put("/t/format", record, None).await.unwrap();
+    assert!(matches!(node.sync().await, Err(Error::OtherLimits { .. })));
+    assert!(matches!(node.bind("b", "q").await, Err(Error::OtherLimits { .. })));
+    assert_eq!(routed(&node, "a.b.c"), ["q"]);
+    let restarted = join_with(&cluster, config).await.unwrap();
+    assert_eq!((restarted.snapshot().len(), restarted.skipped_keys().len()), (1, 1));
+}
+
+#[tokio::test]
+async fn a_limit_on_bindings_refuses_a_nodes_writes_and_hides_nothing() {
+    let cluster = Cluster::start(1).await;
+    let unlimited = join(&cluster, 0).await;
+    let node = join_with(&cluster, Config::default().with_max_bindings(5)).await.unwrap();
+    let outcomes = join_all((0..20).map(|n| node.bind(format!("p.{n}"), "q"))).await;
+    let refusals: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
+    assert_eq!((refusals.len(), node.snapshot().len()), (15, 5));
+    assert_eq!(
+        refusals[0].to_string(),
+        "the batch would leave 6 bindings, over this node's limit of 5"
+    );
+
+    bind_numbered(&unlimited, 0..10, "other", "", Lifetime::Durable).await;
+    node.sync().await.unwrap();
+    assert_eq!(node.snapshot().len(), 15);
+    let error = node.bind("one.more", "q").await.unwrap_err();
+    assert!(matches!(error, Error::TooManyBindings { bindings: 16, limit: 5, .. }), "{error}");
+
+    // Over the limit, what does not grow the table is still allowed.
+    node.bind_with("p.0", "q", "replaced", Lifetime::Durable).await.unwrap();
+    let mut batch = Batch::new();
+    batch.unbind_all("other");
+    batch.unbind("p.1", "q");
+    batch.bind("swapped", "q");
+    node.commit(batch).await.unwrap();
+    node.unbind("p.0", "q").await.unwrap();
+    node.bind("one.more", "q").await.unwrap();
+    assert_eq!(node.snapshot().len(), 5);
+}
