@@ -87,7 +87,8 @@ impl Options {
     }
 
     /// Sets how long [leased](super::Lifetime::Leased) bindings outlast a silent node (default
-    /// 15 s). It is rounded up to whole seconds, and to etcd's minimum (2 s by default).
+    /// 15 s). It is rounded up to whole seconds, and to etcd's minimum (2 s by default). etcd
+    /// restarts the time at each change of leader.
     pub fn with_lease_ttl(mut self, ttl: Duration) -> Self {
         self.lease_ttl = ttl;
         self
@@ -95,9 +96,10 @@ impl Options {
 
     /// Sets whether a node that outlives its lease binds again what went with it (default true).
     ///
-    /// Restoring undoes an unbind that another node made while the binding was gone, since etcd
-    /// keeps no trace of one. With `false`, no unbind is ever undone: the node reports the loss
-    /// through [`Node::lapsed`](super::Node::lapsed), and its owner decides what to bind again.
+    /// Restoring undoes another node's unbind if etcd has no trace of it: one made while the binding
+    /// was gone, or one compacted away together with the expiry. With `false`, no unbind is ever
+    /// undone: the node reports the loss through [`Node::lapsed`](super::Node::lapsed), and its
+    /// owner decides what to bind again.
     pub fn with_restore(mut self, restore: bool) -> Self {
         self.restores = restore;
         self

@@ -190,7 +190,11 @@ async fn a_user_who_may_only_read_follows_the_table_and_catches_up() {
 #[tokio::test]
 async fn a_node_logs_in_again_when_a_new_user_outdates_its_jwt() {
     let keys = Authority::new();
-    let jwt = format!("--auth-token=jwt,priv-key={},sign-method=ES256", keys.path("leaf.key"));
+    // Older etcds read only the traditional form of a key.
+    let key = keys.path("jwt.key");
+    let convert = ["ec", "-in", &keys.path("leaf.key"), "-out", &key];
+    assert!(Command::new("openssl").args(convert).output().unwrap().status.success());
+    let jwt = format!("--auth-token=jwt,priv-key={key},sign-method=ES256");
     let cluster = Cluster::start_with(1, &[QUICK_LOGINS, &jwt], None).await;
     let mut root = enable_authentication(&cluster).await;
     let options = options([cluster.endpoint(0)]).with_credentials("writer", "hunter2");
