@@ -12,9 +12,9 @@ use criterion::measurement::WallTime;
 use criterion::{BatchSize, Bencher, BenchmarkGroup, Criterion, SamplingMode, Throughput};
 use criterion::{criterion_group, criterion_main};
 
-use support::churn::Churn;
-use support::contender::{Contender, Locked, Topicswap};
-use support::workload::Workload;
+use support::harness::churn::Churn;
+use support::harness::contender::{Contender, Locked, Topicswap};
+use support::harness::workload::Workload;
 use support::writers::{WRITER_COUNTS, commit_rate, submit_rate};
 use support::{TENANTS_100K, routing_cases};
 
@@ -87,7 +87,7 @@ fn contending<C: Contender>(
     });
 }
 
-/// Few long samples of equal size, so that the estimate is a mean with the compactions in it.
+/// Few long samples of equal size, so that the estimate is a mean with the rare slow commits in it.
 fn long_samples(
     criterion: &mut Criterion,
     name: String,

@@ -14,7 +14,7 @@ use std::rc::Rc;
 use criterion::Criterion;
 use topicswap::exchange::{Batch, Binding, Exchange, Fields, Kind, Topology};
 
-use support::contender::{Contender, Topicswap};
+use support::harness::contender::{Contender, Topicswap};
 use support::rounds::{medians, nanos_per_call};
 
 /// One timed call: a publish or a change.
@@ -142,9 +142,9 @@ fn topic_beside_router(runner: &mut Runner) {
         runner.compare(&format!("topic/{case}"), ["router", "exchange"], || {
             let workload = Rc::new(case.generate());
             let router = Topicswap::load(&workload);
-            let queues = workload.bindings().map(|(_, number)| number + 1).max().unwrap();
+            let queues = workload.bindings.iter().map(|(_, number)| number + 1).max().unwrap();
             let topology = topology(queues, |batch| {
-                for (pattern, number) in workload.bindings() {
+                for (pattern, number) in workload.bindings.iter() {
                     batch.bind(Binding::to_queue("amq.topic", &queue(number), pattern));
                 }
             });

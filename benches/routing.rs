@@ -1,4 +1,4 @@
-//! Routing beside the locked baseline: one key at a time, and in bursts.
+//! Routing on aged tables, beside the locked baseline: one key at a time, and in bursts.
 //!
 //! `cargo bench --bench routing -- tenants/100k` runs one table.
 
@@ -8,15 +8,15 @@ use std::cell::LazyCell;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 
-use support::baseline::Scratch;
 use support::bursts::{self, BURST};
-use support::reader::Reader;
+use support::harness::contender::Locked;
+use support::harness::reader::Reader;
 use support::{bench_routes, routing_cases};
 
 fn routing(criterion: &mut Criterion) {
     for case in routing_cases() {
         // Loaded only if the filter selects a benchmark that uses it.
-        let tables = LazyCell::new(|| case.load_both());
+        let tables = LazyCell::new(|| case.aged_with::<Locked>());
 
         let mut group = criterion.benchmark_group(format!("route/{case}"));
         group.throughput(Throughput::Elements(1));
@@ -26,15 +26,15 @@ fn routing(criterion: &mut Criterion) {
 
         let mut group = criterion.benchmark_group(format!("route_many/{case}"));
         group.throughput(Throughput::Elements(BURST as u64));
-        let mut reader = LazyCell::new(|| Reader::new(&tables.0.keys));
+        let mut reader = LazyCell::new(|| Reader::new(&tables.1, &tables.0.keys));
         group.bench_function("topicswap", |bencher| {
             let (reader, router) = (&mut *reader, &tables.1);
             bencher.iter(|| bursts::through_snapshot(router, reader));
         });
-        let mut scratch = Scratch::default();
+        let mut reader = LazyCell::new(|| Reader::new(&tables.2, &tables.0.keys));
         group.bench_function("rwlock", |bencher| {
             let (reader, locked) = (&mut *reader, &tables.2);
-            bencher.iter(|| bursts::under_lock(locked, reader, &mut scratch));
+            bencher.iter(|| bursts::under_lock(locked, reader));
         });
         group.finish();
     }

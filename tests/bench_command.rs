@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 const QUICK: &str = "--size 50 --duration 0.02";
+const ALL_STRATEGIES: &str = "--strategy rebuild,rwlock,left-right,topicswap";
 const OWN_FILES: &str = "--bindings b.tsv --keys k.txt --duration 0.02 --churn max";
 
 /// A working directory.
@@ -56,6 +57,23 @@ fn column(report: &Value, field: &str) -> Value {
     rows.iter().map(|row| row[field].clone()).collect()
 }
 
+fn assert_within(figure: &Value, spread: &Value) {
+    let [min, median, max] = ["min", "median", "max"].map(|at| spread[at].as_f64().unwrap());
+    assert!([min, median, max].is_sorted(), "{spread}");
+    assert!([min * 0.999, figure.as_f64().unwrap(), max * 1.001].is_sorted(), "{figure}: {spread}");
+}
+
+/// The warning about the keys, if there is one. Standard error must have it too.
+fn traffic_warning(bindings: &str, keys: &str, options: &str) -> Option<String> {
+    let desk = Desk::with(&[("b.tsv", bindings), ("k.txt", keys)]);
+    let output = desk.run(&format!("{OWN_FILES} --strategy rwlock --json {options}"));
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let mut warnings = report["warnings"].as_array().unwrap().iter().filter_map(Value::as_str);
+    let warning = warnings.find(|warning| warning.contains("keys match"))?;
+    assert!(String::from_utf8_lossy(&output.stderr).contains(warning));
+    Some(warning.to_owned())
+}
+
 #[test]
 fn json_has_every_figure_for_every_strategy_and_rate() {
     let options = format!("{QUICK} --churn max,0,1k,0 --readers 2 --writers 3 --batch 4 --seed 9");
@@ -63,6 +81,7 @@ fn json_has_every_figure_for_every_strategy_and_rate() {
     let settings = json!({
         "workload": "tenants", "bindings": 50, "keys": 10_000, "keys_compared": 10_000,
         "readers": 2, "writers": 3, "batch": 4, "seconds": 0.02, "seed": 9,
+        "dialect": "amqp", "age": 1, "offered": null,
     });
     for (field, expected) in settings.as_object().unwrap() {
         assert_eq!(&report[field], expected, "{field}");
@@ -79,6 +98,11 @@ fn json_has_every_figure_for_every_strategy_and_rate() {
     for row in report["results"].as_array().unwrap() {
         assert!(row["routes_per_second"].as_f64().unwrap() > 0.0);
         assert!(row["bytes_per_binding"].as_f64().unwrap() > 4.0);
+        assert!(row["peak_bytes_per_binding"].as_f64().unwrap() > 4.0);
+        assert!(row["turns"].as_u64().unwrap() >= 2);
+        assert_within(&row["routes_per_second"], &row["routes_per_second_spread"]);
+        assert_within(&row["changes_per_second"], &row["changes_per_second_spread"]);
+        assert_within(&row["route_ns"]["p99"], &row["route_p99_ns_spread"]);
         assert_latency(&row["route_ns"]);
         assert_latency(&row["route_uncorrected_ns"]);
         let changes = row["changes_per_second"].as_f64().unwrap();
@@ -88,15 +112,23 @@ fn json_has_every_figure_for_every_strategy_and_rate() {
             assert!(changes > 0.0);
             assert!(changes <= row["churn"].as_f64().unwrap_or(f64::MAX) + 1e-6);
             assert_latency(&row["visible_ns"]);
+            assert_latency(&row["commit_ns"]);
+            assert!(row["visible_ns"]["max"].as_u64() >= row["commit_ns"]["max"].as_u64());
+            assert_within(&row["visible_ns"]["p99"], &row["visible_p99_ns_spread"]);
         }
     }
 }
 
 #[test]
 fn the_strategies_agree_on_every_shape() {
-    for shape in ["devices", "dense", "broadcast"] {
+    for shape in ["devices", "dense", "broadcast", "zipf", "mqtt"] {
         let options = format!("--workload {shape} --size 12 --duration 0.02 --churn max");
-        let report = Desk::with(&[]).json(&options);
+        let report = Desk::with(&[]).json(&format!("{options} {ALL_STRATEGIES}"));
+        assert_eq!(
+            column(&report, "strategy"),
+            json!(["topicswap", "left-right", "rwlock", "rebuild"])
+        );
+        assert!(report["matched_share"].as_f64().unwrap() > 0.7, "{shape}");
         assert_eq!(report["workload"], shape);
         assert_eq!(report["keys_compared"], report["keys"]);
     }
@@ -111,6 +143,73 @@ fn the_table_marks_writers_that_fell_behind() {
     assert_eq!(marked, [false, true], "{table}");
     assert!(table.contains("could not keep up"));
     assert!(!table.contains("delivered the same"), "nothing was compared");
+}
+
+#[test]
+fn readers_can_be_paced_and_are_marked_when_they_fall_behind() {
+    let (desk, options) = (Desk::with(&[]), format!("{QUICK} --churn 0 --strategy rwlock"));
+    let report = desk.json(&format!("{options} --offered 10k"));
+    assert_eq!(report["offered"], 10_000);
+    let paced = report["results"][0]["paced_routes_per_second"].as_f64().unwrap();
+    assert!(0.0 < paced && paced <= 10_000.1, "{paced}");
+
+    let table = desk.text(&format!("{options} --offered 100M"));
+    assert!(table.lines().any(|line| line.contains("rwlock") && line.contains('!')), "{table}");
+    assert!(table.contains("readers could not keep up") && table.contains("at 100M a second"));
+}
+
+#[test]
+fn memory_counts_each_copy_of_the_trie() {
+    let options = "--size 300 --duration 0.02 --churn 0,max --strategy left-right,rwlock,rebuild";
+    let report = Desk::with(&[]).json(&format!("{options} --age 0"));
+    let in_tries = |row: usize, field: &str| {
+        let one_trie = report["results"][1]["bytes_per_binding"].as_f64().unwrap();
+        report["results"][row][field].as_f64().unwrap() / one_trie
+    };
+    assert!((1.9..2.1).contains(&in_tries(0, "bytes_per_binding")), "{report}");
+    assert!((0.9..1.1).contains(&in_tries(2, "bytes_per_binding")), "{report}");
+    // A rebuild holds two copies, but only while it commits.
+    assert!((0.9..1.5).contains(&in_tries(2, "peak_bytes_per_binding")), "{report}");
+    assert!(in_tries(5, "peak_bytes_per_binding") > 1.9, "{report}");
+}
+
+#[test]
+fn own_files_are_read_in_their_dialect() {
+    for (dialect, bindings, keys) in [
+        ("mqtt", "+/temp\tq\nbarn/#\tr\n", "barn/temp\nbarn\n$SYS/temp\nyard/door\n"),
+        ("nats", "*.temp\tq\nbarn.>\tr\n", "barn.temp\nbarn.a.b\nbarn\nyard.door\n"),
+    ] {
+        let desk = Desk::with(&[("b.tsv", bindings), ("k.txt", keys)]);
+        let options = format!("{OWN_FILES} {ALL_STRATEGIES} --dialect {dialect}");
+        let report = desk.json(&options);
+        assert_eq!(report["dialect"], dialect);
+        assert_eq!([&report["matched_share"], &report["mean_fan_out"]], [0.5, 0.75]);
+        assert!(
+            desk.text(&options).contains("50.0% of the keys match, with a mean fan-out of 0.75")
+        );
+    }
+    let desk = Desk::with(&[("b.tsv", "a\tq\n#/a\tq\n"), ("k.txt", "a\n")]);
+    desk.assert_refused(&format!("{OWN_FILES} --dialect mqtt"), "b.tsv:2");
+}
+
+#[test]
+fn keys_that_miss_the_table_draw_a_warning_with_the_cause() {
+    for (bindings, keys, options, cause) in [
+        ("barn/+\tq\n", "barn/door\n", "", "try --dialect mqtt"),
+        ("barn.>\tq\n", "barn.door\n", "--dialect amqp", "try --dialect nats"),
+        ("barn.#\tq\n", "barn.door\n", "--dialect nats", "try --dialect amqp"),
+        // The exact filter matches in any dialect.
+        ("barn/+\tq\nbarn/door\tr\n", "barn/door\n", "", "try --dialect mqtt"),
+        ("barn.*\tq\n", "barn/door\n", "", "no key holds AMQP's separator `.`"),
+        ("barn.*\tq\n", "Barn.door\n", "", "the key `Barn.door` with the pattern `barn.*`"),
+    ] {
+        let warning = traffic_warning(bindings, keys, options).unwrap();
+        assert!(warning.contains(cause), "{warning}");
+    }
+    assert_eq!(traffic_warning("barn.*\tq\n", "barn.door\n", ""), None);
+    assert_eq!(traffic_warning("barn/+\tq\n", "barn/door\n", "--dialect mqtt"), None);
+    // The sample is not only the start of the file.
+    assert_eq!(traffic_warning("b\tq\n", &("a\n".repeat(25_000) + &"b\n".repeat(5_000)), ""), None);
 }
 
 #[test]
@@ -160,6 +259,10 @@ fn bad_options_are_refused_with_the_cause() {
         ("--churn 10 --batch 100", "--duration of at least 20"),
         ("--writers 2 --batch 1M", "over the limit of 1M"),
         ("--workload shops", "tenants, devices, dense, broadcast"),
+        ("--age 2k", "from 0 to 1k"),
+        ("--offered 0", "from 1 to 100M"),
+        ("--dialect mqtt", "--bindings"),
+        ("--dialect mqtt --workload dense", "cannot be used with"),
         ("--bindings b.tsv", "--keys"),
         ("--keys k.txt", "--bindings"),
         ("--bindings b.tsv --keys k.txt --size 5", "cannot be used with"),
@@ -183,10 +286,25 @@ fn the_plot_has_a_line_for_each_strategy_in_each_panel() {
     let is_series =
         |line: &&str| line.starts_with("<polyline") && line.contains("stroke-width=\"2\"");
     let points = svg.lines().filter(is_series).map(|line| line.matches(',').count());
-    assert_eq!(points.collect::<Vec<_>>(), [3; 6]);
+    // The writers' two panels have no point at rate 0.
+    assert_eq!(points.collect::<Vec<_>>(), [[3; 6], [2; 6]].concat());
+    // Each point has a bar with two ends. No other line is in a strategy's colour.
+    let is_bar = |line: &&str| line.starts_with("<line") && line.contains("#0072B2");
+    assert_eq!(svg.lines().filter(is_bar).count(), (3 + 3 + 2 + 2) * 3);
     for label in ["topicswap", "rwlock", "rebuild", "1k", "max"] {
         assert!(svg.lines().any(|line| line == label), "{label}");
     }
+}
+
+#[test]
+fn the_plot_carries_the_warnings_and_needs_no_writer() {
+    let desk = Desk::with(&[("b.tsv", "<a>/+\tq\n"), ("k.txt", "<b>/c\n")]);
+    desk.text(&format!("{} --plot p.svg", OWN_FILES.replace("max", "0")));
+    let svg = desk.read("p.svg");
+    assert!(
+        svg.contains("Warning: 0.0% of the keys match") && svg.contains("&lt;b&gt;/c"),
+        "{svg}"
+    );
 }
 
 #[cfg(unix)]

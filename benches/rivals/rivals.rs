@@ -11,10 +11,10 @@ use mqtt_topic_engine::topic_matcher::{Len, TopicMatcherNode};
 use mqtt_topic_engine::{CacheStrategy, TopicPath, TopicPatternPath};
 use topiq_core::SubscriptionId;
 
-use crate::support::baseline::sort_and_dedup;
-use crate::support::contender::Topicswap;
-use crate::support::reader::deliveries;
-use crate::support::workload::Workload;
+use crate::support::harness::baseline::sort_and_dedup;
+use crate::support::harness::contender::Topicswap;
+use crate::support::harness::reader::deliveries;
+use crate::support::harness::workload::Workload;
 
 /// Routes the next so many keys.
 pub type Routing = Box<dyn FnMut(u64)>;
@@ -38,7 +38,7 @@ const fn entry<R: Rival>(name: &'static str) -> Entry {
         name,
         can_run: |workload| {
             let hash_inside = |pattern: &[u8]| pattern.windows(2).any(|pair| pair == b"#.");
-            R::HASH_ANYWHERE || !workload.bindings().any(|(pattern, _)| hash_inside(pattern))
+            R::HASH_ANYWHERE || !workload.bindings.iter().any(|(pattern, _)| hash_inside(pattern))
         },
         load: load::<R>,
     }
@@ -48,7 +48,7 @@ fn load<R: Rival>(workload: &Workload, router: &Topicswap) -> Routing {
     let translate = |text| R::translate(str::from_utf8(text).expect("workloads are ASCII"));
     let mut rival = R::new();
     // Bound in this order, a rival's lists are sorted, as the baseline's are.
-    let mut bindings: Vec<_> = workload.bindings().collect();
+    let mut bindings: Vec<_> = workload.bindings.iter().collect();
     bindings.sort_by_key(|&(_, destination)| destination);
     for (pattern, destination) in bindings {
         rival.bind(&translate(pattern), destination);

@@ -2,14 +2,13 @@
 
 use std::hint::black_box;
 
-use super::baseline::Scratch;
-use super::contender::{ACCEPTED, Locked, Topicswap};
-use super::reader::Reader;
+use super::harness::contender::{ACCEPTED, Locked, Topicswap};
+use super::harness::reader::Reader;
 
 pub const BURST: usize = 64;
 
 /// One snapshot and one `route_many`.
-pub fn through_snapshot(router: &Topicswap, reader: &mut Reader<'_>) {
+pub fn through_snapshot(router: &Topicswap, reader: &mut Reader<'_, Topicswap>) {
     let keys: [&[u8]; BURST] = std::array::from_fn(|_| reader.next_key());
     router.snapshot().route_many(&keys, |_, routes| {
         read_all(routes.expect(ACCEPTED).iter());
@@ -17,10 +16,10 @@ pub fn through_snapshot(router: &Topicswap, reader: &mut Reader<'_>) {
 }
 
 /// One hold of the read lock.
-pub fn under_lock(locked: &Locked, reader: &mut Reader<'_>, scratch: &mut Scratch) {
+pub fn under_lock(locked: &Locked, reader: &mut Reader<'_, Locked>) {
     let trie = locked.0.read();
     for _ in 0..BURST {
-        read_all(trie.route(reader.next_key(), scratch).iter());
+        read_all(trie.route(reader.next_key(), &mut reader.local).iter());
     }
 }
 

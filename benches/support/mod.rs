@@ -1,20 +1,8 @@
-//! The workloads, baseline and measuring loops of `topicswap bench`, for the benchmarks to share.
+//! What the benchmarks share: the harness of `topicswap bench`, and the tables they run on.
 #![allow(dead_code, reason = "each benchmark uses a part")]
 
-#[path = "../../src/bin/topicswap/bench/baseline.rs"]
-pub mod baseline;
-#[path = "../../src/bin/topicswap/bench/churn.rs"]
-pub mod churn;
-#[path = "../../src/bin/topicswap/bench/contender.rs"]
-pub mod contender;
-#[path = "../../src/bin/topicswap/bench/memory.rs"]
-pub mod memory;
-#[path = "../../src/bin/topicswap/bench/reader.rs"]
-pub mod reader;
-#[path = "../../src/bin/topicswap/bench/trial.rs"]
-pub mod trial;
-#[path = "../../src/bin/topicswap/bench/workload.rs"]
-pub mod workload;
+#[path = "../../src/bin/topicswap/bench/harness/mod.rs"]
+pub mod harness;
 
 pub mod bursts;
 pub mod rounds;
@@ -26,10 +14,12 @@ use std::time::Duration;
 use criterion::measurement::WallTime;
 use criterion::{BenchmarkGroup, Criterion};
 
-use contender::{Contender, Locked, Topicswap};
-use reader::{Reader, deliveries};
-use workload::Shape::{self, Broadcast, Dense, Devices, Tenants};
-use workload::Workload;
+use harness::contender::{Contender, Locked, Topicswap};
+use harness::reader::{Reader, deliveries};
+use harness::shape::Shape::{self, Broadcast, Dense, Devices, Tenants};
+use harness::turnover::Turnover;
+use harness::units::Count;
+use harness::workload::{Bindings, Workload};
 
 /// A shape at a size, shown as `tenants/100k`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,7 +30,7 @@ pub const TENANTS_100K: Case = Case(Tenants, 100_000);
 pub const TENANTS_1M: Case = Case(Tenants, 1_000_000);
 pub const DEVICES_1M: Case = Case(Devices, 1_000_000);
 
-/// The tables that routing is judged on.
+/// The tables that the mean speed of routing is taken over.
 pub const ROUTING_CASES: [Case; 9] = [
     TENANTS_1K,
     TENANTS_100K,
@@ -76,7 +66,7 @@ pub fn bench_routes<'w, C: Contender + 'w>(
     let mut reader = None;
     group.bench_function(name, |bencher| {
         let (workload, table) = table();
-        let reader = reader.get_or_insert_with(|| Reader::new(&workload.keys));
+        let reader = reader.get_or_insert_with(|| Reader::new(table, &workload.keys));
         bencher.iter(|| reader.route_next(table));
     });
 }
@@ -86,6 +76,22 @@ impl Case {
         Workload::generate(self.0, self.1, 1)
     }
 
+    /// Passes of a [`Turnover`] that age the table: a million changes, but at least one pass, and
+    /// no more than 20.
+    pub fn passes(self) -> usize {
+        (500_000 / self.1).clamp(1, 20)
+    }
+
+    /// The router and a rival, both aged.
+    pub fn aged_with<C: Contender>(self) -> (Workload, Topicswap, C) {
+        let workload = self.generate();
+        let turnover = Turnover::new(&workload);
+        let (ours, rival) = (turnover.aged(self.passes()), turnover.aged(self.passes()));
+        assert_agreement(&ours, &rival, &workload);
+        (workload, ours, rival)
+    }
+
+    /// The router and the baseline, both just loaded.
     pub fn load_both(self) -> (Workload, Topicswap, Locked) {
         let workload = self.generate();
         let (ours, baseline) = (Topicswap::load(&workload), Locked::load(&workload));
@@ -96,12 +102,14 @@ impl Case {
 
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shape = self.0.name();
-        match self.1 {
-            size @ 1_000_000.. => write!(f, "{shape}/{}M", size / 1_000_000),
-            size => write!(f, "{shape}/{}k", size / 1_000),
-        }
+        write!(f, "{}/{}", self.0.name(), Count(self.1))
     }
+}
+
+pub fn shuffled(bindings: &Bindings) -> Bindings {
+    let mut pairs = Vec::from_iter(bindings.iter());
+    fastrand::Rng::with_seed(1).shuffle(&mut pairs);
+    pairs.into_iter().collect()
 }
 
 /// A figure means nothing unless both tables deliver the same.

@@ -2,26 +2,35 @@
 
 use std::time::{Duration, Instant};
 
-use super::contender::Contender;
-use super::reader::Reader;
-use super::workload::Workload;
+use super::harness::contender::Contender;
+use super::harness::reader::Reader;
+use super::harness::spread::Spread;
+use super::harness::workload::Workload;
 
 /// Long enough that refilling the cache after another's turn is a small part of it.
 const TURN: Duration = Duration::from_millis(100);
 const CALLS_PER_CLOCK_READ: u32 = 64;
 
-/// Takes a sample from each contender in turn, `rounds` times, and returns the median of each.
-pub fn medians<const N: usize>(
+/// Takes a sample from each contender in turn, `rounds` times, and returns each one's samples.
+pub fn take_turns<const N: usize>(
     rounds: usize,
     mut contenders: [&mut dyn FnMut() -> f64; N],
-) -> [f64; N] {
+) -> [Vec<f64>; N] {
     let mut samples = [const { Vec::new() }; N];
     for _ in 0..rounds {
         for (contender, samples) in contenders.iter_mut().zip(&mut samples) {
             samples.push(contender());
         }
     }
-    samples.map(median)
+    samples
+}
+
+/// The median of each contender's turns.
+pub fn medians<const N: usize>(
+    rounds: usize,
+    contenders: [&mut dyn FnMut() -> f64; N],
+) -> [f64; N] {
+    take_turns(rounds, contenders).map(|samples| Spread::of(samples).median)
 }
 
 /// Repeats `call` for one turn.
@@ -34,18 +43,12 @@ pub fn nanos_per_call(mut call: impl FnMut()) -> f64 {
     began.elapsed().as_nanos() as f64 / f64::from(calls)
 }
 
-/// A contender for [`medians`] whose samples are nanoseconds a route.
+/// A contender for [`take_turns`] whose samples are nanoseconds a route.
 pub fn route_timer(table: &impl Contender, workload: &Workload) -> impl FnMut() -> f64 {
-    let mut reader = Reader::new(&workload.keys);
+    let mut reader = Reader::new(table, &workload.keys);
     move || nanos_per_call(|| reader.route_next(table))
 }
 
 pub fn geometric_mean(ratios: &[f64]) -> f64 {
     (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
-}
-
-/// The middle one of some samples, which one disturbed round cannot move far.
-pub fn median(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    (samples[(samples.len() - 1) / 2] + samples[samples.len() / 2]) / 2.0
 }

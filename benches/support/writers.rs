@@ -2,35 +2,33 @@
 
 use std::time::{Duration, Instant};
 
-use topicswap::Ticket;
+use topicswap::{Dialect, Ticket};
 
-use super::baseline::Scratch;
-use super::churn::Churn;
-use super::contender::{ACCEPTED, Contender, Edit, Topicswap, batch_of};
-use super::trial::{Pace, Trial};
-use super::workload::Workload;
+use super::harness::churn::Churn;
+use super::harness::contender::{ACCEPTED, Contender, Edit, Topicswap, batch_of};
+use super::harness::trial::{Pace, Reading, Trial};
 
 pub const WRITER_COUNTS: [usize; 4] = [1, 2, 8, 64];
 
 /// Changes a second from writers that each wait for their commit.
 pub fn commit_rate(table: &impl Contender, writers: &mut [Churn<'_>], duration: Duration) -> f64 {
-    flat_out(duration).run(table, &mut [], writers).changes.rate
+    flat_out(duration).run(table, &mut [], writers, None).changes.rate()
 }
 
 /// Changes a second from writers that wait only for room in the queue.
 /// The clock runs on until the last change is visible.
 pub fn submit_rate(router: &Topicswap, writers: &mut [Churn<'_>], duration: Duration) -> f64 {
     let queue = Submitting(router.clone());
-    let trial = flat_out(duration).run(&queue, &mut [], writers);
+    let trial = flat_out(duration).run(&queue, &mut [], writers, None);
     let began_draining = Instant::now();
     let last = queue.submit(writers[0].next_batch());
     last.wait().expect(ACCEPTED);
-    let changes = trial.changes.latency.len() as f64;
-    changes / (changes / trial.changes.rate + began_draining.elapsed().as_secs_f64())
+    let changes = trial.changes.done as f64;
+    changes / (trial.changes.took + began_draining.elapsed()).as_secs_f64()
 }
 
 fn flat_out(duration: Duration) -> Trial {
-    Trial { pace: Pace::FlatOut, duration, time_each_route: false }
+    Trial { pace: Pace::FlatOut, reading: Reading::Counted, duration }
 }
 
 /// A router whose writers do not wait to see their changes.
@@ -43,12 +41,19 @@ impl Submitting {
 }
 
 impl Contender for Submitting {
-    fn load(workload: &Workload) -> Self {
-        Self(Topicswap::load(workload))
+    type Local = ();
+
+    fn with_bindings<'p>(
+        dialect: Dialect,
+        bindings: impl Iterator<Item = (&'p [u8], u32)>,
+    ) -> Self {
+        Self(Topicswap::with_bindings(dialect, bindings))
     }
 
-    fn route(&self, key: &[u8], scratch: &mut Scratch, deliver: impl FnMut(u32)) {
-        Contender::route(&self.0, key, scratch, deliver);
+    fn local(&self) {}
+
+    fn route(&self, key: &[u8], local: &mut (), deliver: impl FnMut(u32)) {
+        Contender::route(&self.0, key, local, deliver);
     }
 
     fn commit(&self, edits: &[Edit<'_>]) {

@@ -3,7 +3,8 @@
 //! `input` reads a file, through `bindings_file` or `definitions`, into the `model`. `publisher`
 //! takes messages through the model. `route`, `explain`, `lint` and `diff` ask it questions.
 
-#![forbid(unsafe_code)]
+// The one exception is the allocator of `bench`.
+#![deny(unsafe_code)]
 
 mod bench;
 mod bindings_file;

@@ -7,35 +7,40 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
+use super::harness::shape::Shape;
+use super::harness::trial::Pace;
+use super::harness::units::{Count, count_within};
 use super::report::Strategy;
 use super::session::Plan;
-use super::trial::Pace;
-use super::units::{Count, count_within};
-use super::workload::Shape;
+use crate::dialect::DialectName;
 
 const MAX_SIZE: usize = 10_000_000;
 const MAX_THREADS: usize = 1_000;
+const MAX_AGE: usize = 1_000;
 const MAX_RATE: usize = 100_000_000;
 /// Each writer keeps a batch's worth of bindings in the table.
 const MAX_CHANGES_IN_FLIGHT: usize = 1_000_000;
 const DEFAULT_RATES: [u32; 5] = [0, 100, 1_000, 10_000, 100_000];
+/// Scripts read the rows by position, so a new strategy does not join these.
+const DEFAULT_STRATEGIES: [Strategy; 3] =
+    [Strategy::Topicswap, Strategy::Rwlock, Strategy::Rebuild];
 
 const EXAMPLES: &str = "\
 Counts may end in k or M.
 
 Examples:
   topicswap bench
-      Compare the three strategies on 100k bindings, in about 20 seconds
-  topicswap bench --workload devices --size 1M --strategy topicswap,rwlock
-      A large table with one very wide level
+      Compare three strategies on 100k bindings, in about 25 seconds
+  topicswap bench --workload devices --size 1M --strategy topicswap,left-right
+      A large table with one very wide level, against the strongest rival
   topicswap bench --readers 4 --writers 2 --churn 50k,max --batch 100
       Several threads, and changes committed a hundred at a time
-  topicswap bench --bindings bindings.tsv --keys keys.txt --json
+  topicswap bench --bindings bindings.tsv --keys keys.txt --dialect mqtt --json
       Your own table and traffic, reported as JSON
-  topicswap bench --plot churn.svg
-      Also draw throughput and tail latency against the churn rate";
+  topicswap bench --offered 100k --plot churn.svg
+      Time routes that arrive at a steady rate, and draw the results";
 
-/// Measure routing under churn, beside a locked trie and rebuild-and-swap
+/// Measure routing under churn, beside a locked trie, left-right and rebuild-and-swap
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -47,7 +52,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value = "100k", value_parser = count_within(1, MAX_SIZE))]
     pub(super) size: usize,
 
-    /// Your own table instead: an AMQP pattern and a destination on each line
+    /// Your own table instead: a pattern and a destination on each line
     #[arg(long, value_name = "FILE", requires = "keys", conflicts_with_all = ["workload", "size"])]
     pub(super) bindings: Option<PathBuf>,
 
@@ -55,9 +60,21 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "bindings", conflicts_with_all = ["workload", "size"])]
     pub(super) keys: Option<PathBuf>,
 
+    /// The syntax of your own table and keys [default: amqp]
+    #[arg(long, value_name = "NAME", requires = "bindings", conflicts_with_all = ["workload", "size"])]
+    pub(super) dialect: Option<DialectName>,
+
+    /// Times to replace every binding before measuring; 0 measures a table just loaded
+    #[arg(long, value_name = "N", default_value = "1", value_parser = count_within(0, MAX_AGE))]
+    age: usize,
+
     /// Threads that route
     #[arg(long, value_name = "N", default_value = "1", value_parser = count_within(1, MAX_THREADS))]
     readers: usize,
+
+    /// Time routes at this many a second, over all readers, from when each is due [default: flat out]
+    #[arg(long, value_name = "RATE", value_parser = count_within(1, MAX_RATE))]
+    offered: Option<usize>,
 
     /// Threads that bind and unbind
     #[arg(long, value_name = "N", default_value = "1", value_parser = count_within(1, MAX_THREADS))]
@@ -79,7 +96,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub(super) seed: u64,
 
-    /// The strategies to compare [default: all]
+    /// The strategies to compare [default: topicswap,rwlock,rebuild]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     strategy: Vec<Strategy>,
 
@@ -87,7 +104,7 @@ pub struct Args {
     #[arg(long)]
     pub(super) json: bool,
 
-    /// Also draw reader throughput and tail latency against the churn rate
+    /// Also draw throughput and tail latency, of readers and writers, against the churn rate
     #[arg(long, value_name = "FILE.svg", value_parser = svg_path)]
     pub(super) plot: Option<PathBuf>,
 }
@@ -119,7 +136,7 @@ impl Args {
         }
         let mut strategies = self.strategy.clone();
         if strategies.is_empty() {
-            strategies.extend(Strategy::value_variants());
+            strategies.extend(DEFAULT_STRATEGIES);
         }
         Ok(Plan {
             strategies: in_order(strategies),
@@ -127,8 +144,11 @@ impl Args {
             readers: self.readers,
             writers: self.writers,
             batch_size: self.batch,
+            offered: self.offered.map(|rate| rate as u32),
+            age: self.age,
             duration: self.duration,
             seed: self.seed,
+            dialect_is_assumed: self.bindings.is_some() && self.dialect.is_none(),
         })
     }
 }
@@ -163,7 +183,7 @@ fn svg_path(text: &str) -> Result<PathBuf, &'static str> {
 
 impl ValueEnum for Shape {
     fn value_variants<'a>() -> &'a [Self] {
-        &[Self::Tenants, Self::Devices, Self::Dense, Self::Broadcast]
+        &Self::ALL
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
@@ -172,6 +192,8 @@ impl ValueEnum for Shape {
             Self::Devices => "One very wide level, with a subtree for each device",
             Self::Dense => "A small vocabulary, with wildcards anywhere",
             Self::Broadcast => "Few patterns, with long and overlapping destination lists",
+            Self::Zipf => "The tenants table, with a few keys far hotter than the rest",
+            Self::Mqtt => "MQTT filters on site/number/area/sensor/metric",
         }))
     }
 }

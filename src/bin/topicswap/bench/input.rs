@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use topicswap::{Config, Dialect};
 
 use super::args::Args;
-use super::workload::Workload;
+use super::harness::workload::Workload;
 use crate::{bindings_file, keys, text};
 
 /// The workload, with a name to show for it.
@@ -15,7 +15,8 @@ pub fn workload(args: &Args) -> Result<(String, Workload)> {
     Ok(match args.bindings.as_ref().zip(args.keys.as_ref()) {
         Some((bindings, keys)) => {
             let name = bindings.file_name().unwrap_or_default().display();
-            (name.to_string(), read(bindings, keys, args.seed)?)
+            let dialect = args.dialect.map_or(Dialect::Amqp, Dialect::from);
+            (name.to_string(), read(bindings, keys, dialect, args.seed)?)
         }
         None => (
             args.workload.name().to_owned(),
@@ -24,8 +25,8 @@ pub fn workload(args: &Args) -> Result<(String, Workload)> {
     })
 }
 
-fn read(bindings_path: &Path, keys_path: &Path, seed: u64) -> Result<Workload> {
-    let config = Config::new(Dialect::Amqp);
+fn read(bindings_path: &Path, keys_path: &Path, dialect: Dialect, seed: u64) -> Result<Workload> {
+    let config = Config::new(dialect);
     let rows = bindings_file::read(bindings_path)?;
     ensure!(!rows.is_empty(), "{} holds no bindings", bindings_path.display());
     for row in &rows {
@@ -44,5 +45,5 @@ fn read(bindings_path: &Path, keys_path: &Path, seed: u64) -> Result<Workload> {
         (&row.pattern, *numbers.entry(&row.destination).or_insert(next))
     });
     let keys = keys.iter().map(|(_, key)| key).collect();
-    Ok(Workload::custom(bindings, keys, seed))
+    Ok(Workload::custom(dialect, bindings, keys, seed))
 }

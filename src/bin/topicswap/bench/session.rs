@@ -1,26 +1,27 @@
-//! A whole run: load each strategy, give them turns at each churn rate, and check they agree.
+//! A whole run: load and age each strategy, give them turns at each churn rate, and check that
+//! they agree.
 
 use std::num::NonZero;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use indicatif::ProgressBar;
 
-use super::churn::Churn;
-use super::contender::{Contender, Locked, Rebuilt, Topicswap};
-use super::memory::load_weighed;
-use super::reader::{Reader, deliveries};
-use super::report::{Latency, Report, Row, Strategy};
-use super::trial::{Outcome, Pace, Tally, Trial};
-use super::workload::Workload;
+use super::entrant::{Entrant, compare};
+use super::harness::contender::{LeftRight, Locked, Rebuilt, Topicswap};
+use super::harness::trial::{Pace, Reading, Trial};
+use super::harness::turnover::Turnover;
+use super::harness::workload::Workload;
+use super::report::{Report, Row, Strategy};
+use super::score::Score;
+use crate::text;
 
-/// Short, so that all the strategies meet the same noise from the rest of the machine.
-const TRIAL: Duration = Duration::from_millis(125);
-/// The comparison of deliveries stops at whichever of these comes first.
-const MAX_KEYS_COMPARED: usize = 20_000;
-const MAX_DELIVERIES_COMPARED: usize = 5_000_000;
-/// Made to every table alike before the last comparison.
-const COMMON_CHANGES: usize = 1_000;
+/// Short, so that all the strategies and rates meet the same noise from the rest of the machine.
+const LONGEST_TRIAL: Duration = Duration::from_millis(125);
+/// Trials are cut shorter to fit this many turns, so that there is a spread to show.
+const WANTED_TURNS: u32 = 5;
+/// Commits that outlast their trials use up the time in fewer turns, but not in fewer than this.
+const TURNS_DESPITE_OVERRUN: usize = 2;
 
 pub struct Plan {
     pub strategies: Vec<Strategy>,
@@ -28,58 +29,93 @@ pub struct Plan {
     pub readers: usize,
     pub writers: usize,
     pub batch_size: usize,
+    /// Routes a second while they are timed; `None` is flat out.
+    pub offered: Option<u32>,
+    /// How many times each binding is replaced before measuring.
+    pub age: usize,
     /// For each strategy at each pace.
     pub duration: Duration,
     pub seed: u64,
+    pub dialect_is_assumed: bool,
 }
 
 impl Plan {
     /// How many turns a strategy gets at this pace, and the length of each of a turn's two trials.
-    fn turns(&self, pace: Pace) -> (u32, Duration) {
-        let mut trial = TRIAL.min(self.duration / 2);
+    fn turns(&self, pace: Pace) -> (usize, Duration) {
+        let mut trial = LONGEST_TRIAL.min(self.duration / (2 * WANTED_TURNS));
         if let Some(interval) = pace.interval(self.batch_size) {
             // A part of an interval would hold a whole commit, and overshoot the rate.
             trial = interval * trial.div_duration_f64(interval).floor().max(1.0) as u32;
         }
         let turns = self.duration.div_duration_f64(trial * 2).round();
-        (turns.max(1.0) as u32, trial)
+        (turns.max(1.0) as usize, trial)
+    }
+
+    /// Every turn of the run in order, as indexes of a pace and a strategy. A round visits all the
+    /// paces, so a machine that slows down cannot pass for an effect of churn, and each round has
+    /// another strategy go first. A pace with fewer turns sits out evenly spaced rounds.
+    pub fn order(&self) -> Vec<(usize, usize)> {
+        let turns = Vec::from_iter(self.paces.iter().map(|&pace| self.turns(pace).0));
+        let (rounds, strategies) =
+            (turns.iter().copied().fold(0, usize::max), self.strategies.len());
+        let mut order = Vec::new();
+        for round in 0..rounds {
+            for (pace, turns) in turns.iter().enumerate() {
+                if round * turns / rounds < (round + 1) * turns / rounds {
+                    order.extend((0..strategies).map(|place| (pace, (round + place) % strategies)));
+                }
+            }
+        }
+        order
+    }
+
+    /// What is known beforehand to distort the figures.
+    fn distortions(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if cfg!(debug_assertions) {
+            let warning = "this is a debug build; build with --release for figures worth reading";
+            warnings.push(warning.to_owned());
+        }
+        let (threads, cores) = (self.readers + self.writers, cores());
+        if threads > cores {
+            warnings.push(format!(
+                "{threads} threads on {cores} cores; latencies include waiting for a core"
+            ));
+        }
+        warnings
     }
 }
 
-pub fn cores() -> usize {
+fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get)
 }
 
+/// Warnings are printed as soon as they are known, and kept in the report.
 pub fn run(
     plan: &Plan,
     name: String,
     workload: &Workload,
     progress: ProgressBar,
 ) -> Result<Report> {
-    let turns: u64 = plan.paces.iter().map(|&pace| u64::from(plan.turns(pace).0)).sum();
-    progress.set_length((1 + turns) * plan.strategies.len() as u64);
+    let mut warnings = Vec::new();
+    let mut warn = |warning: String| {
+        progress.suspend(|| text::warn(&warning));
+        warnings.push(warning);
+    };
+    plan.distortions().into_iter().for_each(&mut warn);
 
-    let mut entrants = Vec::new();
-    for &strategy in &plan.strategies {
-        progress.set_message(format!("loading {strategy}"));
-        entrants.push(match strategy {
-            Strategy::Topicswap => Entrant::load::<Topicswap>(strategy, plan, workload),
-            Strategy::Rwlock => Entrant::load::<Locked>(strategy, plan, workload),
-            Strategy::Rebuild => Entrant::load::<Rebuilt>(strategy, plan, workload),
-        });
-        progress.inc(1);
-    }
-    compare(&entrants, workload)?;
+    let order = plan.order();
+    progress.set_length((plan.strategies.len() + order.len()) as u64);
+    let mut entrants = load(plan, workload, &progress);
+    let traffic = compare(&entrants, workload)?;
+    traffic.warning(workload, plan.dialect_is_assumed).map(&mut warn);
 
-    let mut results = Vec::new();
-    for &pace in &plan.paces {
-        results.extend(take_turns(&mut entrants, plan, pace, &progress));
-    }
+    let results = take_turns(&mut entrants, plan, &order, workload.size(), &progress);
+    results.iter().find_map(|row| row.sign_of_busy_machine(plan.offered)).map(&mut warn);
 
     progress.set_message("comparing deliveries");
-    for entrant in &mut entrants {
-        entrant.table.settle(workload);
-    }
+    entrants.iter_mut().for_each(|entrant| entrant.settle(workload));
+    let keys_compared = if entrants.len() > 1 { compare(&entrants, workload)?.keys } else { 0 };
     Ok(Report {
         workload: name,
         bindings: workload.size(),
@@ -90,148 +126,62 @@ pub fn run(
         seconds: plan.duration.as_secs_f64(),
         seed: plan.seed,
         cores: cores(),
-        keys_compared: compare(&entrants, workload)?,
+        keys_compared,
+        dialect: workload.dialect.to_string().to_lowercase(),
+        age: plan.age,
+        offered: plan.offered,
+        matched_share: traffic.matched_share(),
+        mean_fan_out: traffic.mean_fan_out(),
+        warnings,
         results,
     })
+}
+
+fn load<'w>(plan: &Plan, workload: &'w Workload, progress: &ProgressBar) -> Vec<Entrant<'w>> {
+    let turnover = (plan.age > 0).then(|| Turnover::new(workload));
+    let load = |&strategy: &Strategy| {
+        progress.set_message(format!("loading and ageing {strategy}"));
+        let load = match strategy {
+            Strategy::Topicswap => Entrant::load::<Topicswap>,
+            Strategy::LeftRight => Entrant::load::<LeftRight>,
+            Strategy::Rwlock => Entrant::load::<Locked>,
+            Strategy::Rebuild => Entrant::load::<Rebuilt>,
+        };
+        let entrant = load(strategy, plan, workload, turnover.as_ref());
+        progress.inc(1);
+        entrant
+    };
+    plan.strategies.iter().map(load).collect()
 }
 
 fn take_turns(
     entrants: &mut [Entrant<'_>],
     plan: &Plan,
-    pace: Pace,
+    order: &[(usize, usize)],
+    bindings: usize,
     progress: &ProgressBar,
 ) -> Vec<Row> {
-    let (turns, duration) = plan.turns(pace);
-    let [untimed, timed] =
-        [false, true].map(|time_each_route| Trial { pace, duration, time_each_route });
-    let mut scores: Vec<Score> = entrants.iter().map(|_| Score::default()).collect();
-    for _ in 0..turns {
-        for (entrant, score) in entrants.iter_mut().zip(&mut scores) {
-            progress.set_message(format!("{} at churn {pace}", entrant.strategy));
-            // Commits that outlast their trials use up the time in fewer turns.
-            if score.spent < plan.duration {
-                let began = Instant::now();
-                score.add(&entrant.table.run(&untimed), &entrant.table.run(&timed));
-                score.spent += began.elapsed();
-            }
-            progress.inc(1);
+    let new_scores = |_| Vec::from_iter(entrants.iter().map(|_| Score::new()));
+    let mut scores = Vec::from_iter(plan.paces.iter().map(new_scores));
+    let timing = plan.offered.map_or(Reading::Timed, Reading::Paced);
+    for &(pace, strategy) in order {
+        let (score, entrant) = (&mut scores[pace][strategy], &mut entrants[strategy]);
+        let pace = plan.paces[pace];
+        progress.set_message(format!("{} at churn {pace}", entrant.strategy));
+        if score.spent < plan.duration || score.turns() < TURNS_DESPITE_OVERRUN {
+            let (_, duration) = plan.turns(pace);
+            let [(counted, one_peak), (timed, other_peak)] = [Reading::Counted, timing]
+                .map(|reading| entrant.run(&Trial { pace, reading, duration }));
+            score.add(&counted, &timed, one_peak.max(other_peak));
+        }
+        progress.inc(1);
+    }
+
+    let mut rows = Vec::new();
+    for (&pace, scores) in plan.paces.iter().zip(scores) {
+        for (entrant, score) in entrants.iter().zip(scores) {
+            rows.push(score.row(entrant.strategy, pace, entrant.loaded_bytes, bindings));
         }
     }
-    let rows = entrants.iter().zip(scores);
-    rows.map(|(entrant, score)| score.row(entrant, pace)).collect()
-}
-
-/// The sum of one strategy's turns at one pace.
-#[derive(Default)]
-struct Score {
-    turns: f64,
-    spent: Duration,
-    routes: Tally,
-    changes: Tally,
-}
-
-impl Score {
-    fn add(&mut self, untimed: &Outcome, timed: &Outcome) {
-        self.turns += 1.0;
-        self.routes.rate += untimed.routes.rate;
-        self.routes.add_latencies(&timed.routes);
-        self.changes.rate += untimed.changes.rate;
-        self.changes.add_latencies(&untimed.changes);
-        self.changes.add_latencies(&timed.changes);
-    }
-
-    fn row(self, entrant: &Entrant<'_>, churn: Pace) -> Row {
-        let commits = &self.changes.latency;
-        Row {
-            churn,
-            strategy: entrant.strategy,
-            routes_per_second: self.routes.rate / self.turns,
-            route_ns: Latency::corrected(&self.routes.latency),
-            route_uncorrected_ns: Latency::of(&self.routes.latency),
-            changes_per_second: self.changes.rate / self.turns,
-            visible_ns: (!commits.is_empty()).then(|| Latency::of(commits)),
-            bytes_per_binding: entrant.bytes_per_binding,
-        }
-    }
-}
-
-/// Returns the number of keys on which the entrants were found to agree.
-pub fn compare(entrants: &[Entrant<'_>], workload: &Workload) -> Result<usize> {
-    let [first, others @ ..] = entrants else {
-        return Ok(0);
-    };
-    let (mut keys, mut delivered) = (0, 0);
-    for key in workload.keys.iter().take(MAX_KEYS_COMPARED) {
-        if others.is_empty() || delivered > MAX_DELIVERIES_COMPARED {
-            break;
-        }
-        let expected = first.table.deliveries(key);
-        for other in others {
-            ensure!(
-                other.table.deliveries(key) == expected,
-                "{} and {} deliver the key \"{}\" differently, which is a bug",
-                first.strategy,
-                other.strategy,
-                key.escape_ascii(),
-            );
-        }
-        keys += 1;
-        delivered += expected.len();
-    }
-    Ok(keys)
-}
-
-pub struct Entrant<'w> {
-    strategy: Strategy,
-    bytes_per_binding: f64,
-    table: Box<dyn Table + 'w>,
-}
-
-impl<'w> Entrant<'w> {
-    pub fn load<C: Contender + 'w>(
-        strategy: Strategy,
-        plan: &Plan,
-        workload: &'w Workload,
-    ) -> Self {
-        let (contender, bytes_per_binding) = load_weighed::<C>(workload);
-        let table = Box::new(Staffed {
-            contender,
-            readers: Reader::spread(&workload.keys, plan.readers),
-            writers: Churn::shared(&workload.churn, plan.batch_size, plan.writers),
-        });
-        Self { strategy, bytes_per_binding, table }
-    }
-}
-
-/// Hides a contender's type. The dynamic call is made once a trial, not once a route.
-trait Table {
-    fn run(&mut self, trial: &Trial) -> Outcome;
-
-    fn deliveries(&self, key: &[u8]) -> Vec<u32>;
-
-    /// Brings every table to the same bindings, however far its writers got.
-    fn settle(&mut self, workload: &Workload);
-}
-
-struct Staffed<'w, C> {
-    contender: C,
-    readers: Vec<Reader<'w>>,
-    writers: Vec<Churn<'w>>,
-}
-
-impl<C: Contender> Table for Staffed<'_, C> {
-    fn run(&mut self, trial: &Trial) -> Outcome {
-        trial.run(&self.contender, &mut self.readers, &mut self.writers)
-    }
-
-    fn deliveries(&self, key: &[u8]) -> Vec<u32> {
-        deliveries(&self.contender, key)
-    }
-
-    fn settle(&mut self, workload: &Workload) {
-        for writer in &mut self.writers {
-            writer.undo(&self.contender);
-        }
-        Churn::new(&workload.churn, COMMON_CHANGES / 2).apply(&self.contender, COMMON_CHANGES);
-    }
+    rows
 }

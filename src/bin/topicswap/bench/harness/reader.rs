@@ -2,26 +2,25 @@
 
 use std::hint::black_box;
 
-use super::baseline::Scratch;
 use super::contender::Contender;
-use super::workload::Texts;
+use super::texts::Texts;
 
 /// Goes round a workload's keys, reading every destination they reach.
-#[derive(Clone)]
-pub struct Reader<'w> {
+#[repr(align(128))] // Readers lie side by side, and must not share a cache line.
+pub struct Reader<'w, C: Contender> {
     keys: &'w Texts,
     next: usize,
-    scratch: Scratch,
+    pub local: C::Local,
 }
 
-impl<'w> Reader<'w> {
-    pub fn new(keys: &'w Texts) -> Self {
-        Self { keys, next: 0, scratch: Scratch::default() }
+impl<'w, C: Contender> Reader<'w, C> {
+    pub fn new(table: &C, keys: &'w Texts) -> Self {
+        Self { keys, next: 0, local: table.local() }
     }
 
     /// Readers that start far apart, so that none warms the cache for another.
-    pub fn spread(keys: &'w Texts, readers: usize) -> Vec<Self> {
-        let reader = |index| Self { next: index * keys.len() / readers, ..Self::new(keys) };
+    pub fn spaced(table: &C, keys: &'w Texts, readers: usize) -> Vec<Self> {
+        let reader = |index| Self { next: index * keys.len() / readers, ..Self::new(table, keys) };
         (0..readers).map(reader).collect()
     }
 
@@ -36,9 +35,9 @@ impl<'w> Reader<'w> {
     }
 
     #[inline]
-    pub fn route_next(&mut self, table: &impl Contender) {
+    pub fn route_next(&mut self, table: &C) {
         let mut sum = 0u32;
-        table.route(self.next_key(), &mut self.scratch, |destination| {
+        table.route(self.next_key(), &mut self.local, |destination| {
             sum = sum.wrapping_add(destination);
         });
         black_box(sum);
@@ -48,9 +47,7 @@ impl<'w> Reader<'w> {
 /// The sorted destinations of one key, with any duplicates left in.
 pub fn deliveries(table: &impl Contender, key: &[u8]) -> Vec<u32> {
     let mut found = Vec::new();
-    table.route(key, &mut Scratch::default(), |destination| {
-        found.push(destination);
-    });
+    table.route(key, &mut table.local(), |destination| found.push(destination));
     found.sort();
     found
 }

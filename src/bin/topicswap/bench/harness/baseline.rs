@@ -1,5 +1,8 @@
 //! The usual way to route, done well: a mutable trie with hash-map children and sorted
-//! destination vectors, whose result is sorted and de-duplicated. AMQP syntax, with `#` anywhere.
+//! destination vectors, whose result is sorted and de-duplicated.
+//!
+//! Nodes are named for AMQP's wildcards. The other dialects are translated when a pattern is
+//! bound, so the walk is the same for all three. Nothing is checked for validity.
 //!
 //! Every ratio the project reports is against this trie, so anything that makes it faster
 //! without changing its kind belongs here.
@@ -7,9 +10,13 @@
 use hashbrown::HashMap;
 use hashbrown::hash_map::EntryRef;
 use smallvec::SmallVec;
+use topicswap::Dialect;
 
-#[derive(Clone, Default)]
+use super::spelling::Spelling;
+
+#[derive(Clone)]
 pub struct Trie {
+    dialect: Dialect,
     root: Node,
 }
 
@@ -31,12 +38,25 @@ pub struct Scratch {
     suffixes_tried: HashMap<usize, usize>,
 }
 
+/// One step of a pattern.
+enum Step<'p> {
+    Literal(&'p [u8]),
+    /// Exactly one word.
+    Star,
+    /// Zero or more words.
+    Hash,
+}
+
 impl Trie {
+    pub fn new(dialect: Dialect) -> Self {
+        Self { dialect, root: Node::default() }
+    }
+
     pub fn bind(&mut self, pattern: &[u8], destination: u32) {
-        let node = words(pattern).fold(&mut self.root, |node, word| match word {
-            b"*" => node.star.get_or_insert_default(),
-            b"#" => node.hash.get_or_insert_default(),
-            _ => match node.literals.entry_ref(word) {
+        let node = steps(self.dialect, pattern).fold(&mut self.root, |node, step| match step {
+            Step::Star => node.star.get_or_insert_default(),
+            Step::Hash => node.hash.get_or_insert_default(),
+            Step::Literal(word) => match node.literals.entry_ref(word) {
                 EntryRef::Occupied(child) => child.into_mut(),
                 EntryRef::Vacant(place) => place.insert_with_key(word.into(), Node::default()),
             },
@@ -47,16 +67,23 @@ impl Trie {
     }
 
     pub fn unbind(&mut self, pattern: &[u8], destination: u32) {
-        self.root.unbind(words(pattern), destination);
+        self.root.unbind(steps(self.dialect, pattern), destination);
     }
 
     /// The destinations that `key` reaches, each once.
     pub fn route<'s>(&self, key: &[u8], scratch: &'s mut Scratch) -> &'s [u32] {
-        let key: SmallVec<[&[u8]; 16]> = words(key).collect();
+        let key: SmallVec<[&[u8]; 16]> = Spelling::of(self.dialect).words(key).collect();
         scratch.found.clear();
         scratch.lists_found = 0;
         scratch.suffixes_tried.clear();
-        self.root.collect(&key, false, scratch);
+        if self.dialect == Dialect::Mqtt && key[0].starts_with(b"$") {
+            // Such a topic is hidden from a filter that starts with a wildcard.
+            if let Some(child) = self.root.literals.get(key[0]) {
+                child.collect(&key[1..], false, scratch);
+            }
+        } else {
+            self.root.collect(&key, false, scratch);
+        }
         if scratch.lists_found > 1 {
             sort_and_dedup(&mut scratch.found);
         }
@@ -70,18 +97,18 @@ impl Node {
     }
 
     /// Returns whether this node is left with nothing, and should be removed.
-    fn unbind<'p>(&mut self, mut words: impl Iterator<Item = &'p [u8]>, destination: u32) -> bool {
-        match words.next() {
+    fn unbind<'p>(&mut self, mut steps: impl Iterator<Item = Step<'p>>, destination: u32) -> bool {
+        match steps.next() {
             None => {
                 if let Ok(at) = self.destinations.binary_search(&destination) {
                     self.destinations.remove(at);
                 }
             }
-            Some(b"*") => drop(self.star.take_if(|child| child.unbind(words, destination))),
-            Some(b"#") => drop(self.hash.take_if(|child| child.unbind(words, destination))),
-            Some(word) => {
+            Some(Step::Star) => drop(self.star.take_if(|child| child.unbind(steps, destination))),
+            Some(Step::Hash) => drop(self.hash.take_if(|child| child.unbind(steps, destination))),
+            Some(Step::Literal(word)) => {
                 let child = self.literals.get_mut(word);
-                if child.is_some_and(|child| child.unbind(words, destination)) {
+                if child.is_some_and(|child| child.unbind(steps, destination)) {
                     self.literals.remove(word);
                 }
             }
@@ -141,11 +168,24 @@ pub fn sort_and_dedup(found: &mut Vec<u32>) {
     found.dedup();
 }
 
-/// The empty text has no words, rather than one empty word.
-fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut words = text.split(|&byte| byte == b'.');
-    if text.is_empty() {
-        words.next();
-    }
-    words
+fn steps(dialect: Dialect, pattern: &[u8]) -> impl Iterator<Item = Step<'_>> {
+    let spelling = Spelling::of(dialect);
+    // NATS's `>` needs a word, so it is `*.#`. It can only be last.
+    let is_nats = dialect == Dialect::Nats;
+    let ends_in_many = is_nats && (pattern == b">" || pattern.ends_with(b".>"));
+    let steps = spelling.words(pattern).map(move |word| match *word {
+        [byte] if byte == spelling.one || (is_nats && byte == spelling.many) => Step::Star,
+        [byte] if byte == spelling.many => Step::Hash,
+        _ => Step::Literal(word),
+    });
+    steps.chain(ends_in_many.then_some(Step::Hash))
+}
+
+#[test]
+fn the_baseline_frees_the_branches_it_unbinds() {
+    let mut trie = Trie::new(Dialect::Amqp);
+    trie.bind(b"*.a.#.b", 1);
+    assert!(!trie.root.is_leaf());
+    trie.unbind(b"*.a.#.b", 1);
+    assert!(trie.root.is_leaf());
 }

@@ -52,7 +52,7 @@ pub fn time(nanos: f64) -> String {
 }
 
 /// Each unit is a thousand times the one before.
-fn three_digits(value: f64, units: &[&str]) -> String {
+pub fn three_digits(value: f64, units: &[&str]) -> String {
     if value >= 999.5 && units.len() > 1 {
         return three_digits(value / 1000.0, &units[1..]);
     }

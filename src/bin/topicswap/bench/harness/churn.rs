@@ -1,7 +1,7 @@
 //! An endless stream of changes that keeps a table at a constant size.
 
 use super::contender::{Contender, Edit};
-use super::workload::Texts;
+use super::texts::Texts;
 
 /// Destinations of churned bindings start here, above those of any workload.
 const FIRST_DESTINATION: u32 = 1 << 31;
@@ -10,7 +10,7 @@ const MIN_LIFETIME: usize = 32;
 
 /// One writer's changes: clients arrive, each a new destination, and the oldest leave.
 /// Every edit changes the table, and no batch undoes part of itself.
-#[derive(Clone)]
+#[repr(align(128))] // Writers lie side by side, and must not share a cache line.
 pub struct Churn<'w> {
     patterns: &'w Texts,
     writer: usize,
@@ -24,7 +24,9 @@ pub struct Churn<'w> {
 impl<'w> Churn<'w> {
     /// The stream of a lone writer.
     pub fn new(patterns: &'w Texts, batch_size: usize) -> Self {
-        Self { patterns, writer: 0, writers: 1, batch_size, arrived: 0, left: 0, batch: Vec::new() }
+        // Allocated now, so that it is not counted as part of a table.
+        let batch = Vec::with_capacity(batch_size);
+        Self { patterns, writer: 0, writers: 1, batch_size, arrived: 0, left: 0, batch }
     }
 
     /// The streams of several writers, with no destination in common.

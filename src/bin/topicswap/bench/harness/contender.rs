@@ -1,0 +1,244 @@
+//! The routing strategies under comparison, behind one interface.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use left_right::{Absorb, ReadHandle, ReadHandleFactory, WriteHandle};
+use parking_lot::{Mutex, RwLock};
+use smallvec::SmallVec;
+use topicswap::{Batch, Config, Dialect, Router};
+
+use super::baseline::{Scratch, Trie};
+use super::workload::Workload;
+
+/// Workloads are checked when they are made, so a refusal here is a bug.
+pub const ACCEPTED: &str = "the router accepts a checked workload";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edit<'w> {
+    Bind(&'w [u8], u32),
+    Unbind(&'w [u8], u32),
+}
+
+/// A table that threads route through and change at the same time.
+pub trait Contender: Send + Sync + Sized {
+    /// What each reader keeps between routes.
+    type Local: Send;
+
+    /// Whether past changes leave a mark on the table.
+    const AGES: bool = true;
+
+    /// Loads a table in one go.
+    fn with_bindings<'p>(dialect: Dialect, bindings: impl Iterator<Item = (&'p [u8], u32)>)
+    -> Self;
+
+    fn local(&self) -> Self::Local;
+
+    /// Hands each destination that `key` reaches to `deliver`, once.
+    fn route(&self, key: &[u8], local: &mut Self::Local, deliver: impl FnMut(u32));
+
+    /// Applies the edits as one step, visible to every reader on return.
+    fn commit(&self, edits: &[Edit<'_>]);
+
+    fn load(workload: &Workload) -> Self {
+        Self::with_bindings(workload.dialect, workload.bindings.iter())
+    }
+
+    /// Makes a commit of each edit.
+    fn commit_each<'p>(&self, edits: impl Iterator<Item = Edit<'p>>) {
+        edits.for_each(|edit| self.commit(&[edit]));
+    }
+}
+
+pub type Topicswap = Router<u32>;
+
+impl Contender for Topicswap {
+    type Local = ();
+
+    fn with_bindings<'p>(
+        dialect: Dialect,
+        bindings: impl Iterator<Item = (&'p [u8], u32)>,
+    ) -> Self {
+        let router = Router::with_config(Config::new(dialect));
+        Router::commit(&router, bindings.collect()).expect(ACCEPTED);
+        router
+    }
+
+    fn local(&self) {}
+
+    #[inline]
+    fn route(&self, key: &[u8], (): &mut (), deliver: impl FnMut(u32)) {
+        let routes = Router::route(self, key).expect(ACCEPTED);
+        routes.iter().copied().for_each(deliver);
+    }
+
+    fn commit(&self, edits: &[Edit<'_>]) {
+        match *edits {
+            [Edit::Bind(pattern, destination)] => self.bind(pattern, destination).map(drop),
+            [Edit::Unbind(pattern, destination)] => self.unbind(pattern, &destination).map(drop),
+            _ => Router::commit(self, batch_of(edits)).map(drop),
+        }
+        .expect(ACCEPTED);
+    }
+}
+
+pub fn batch_of(edits: &[Edit<'_>]) -> Batch<u32> {
+    let mut batch = Batch::new();
+    for &edit in edits {
+        match edit {
+            Edit::Bind(pattern, destination) => batch.bind(pattern, destination),
+            Edit::Unbind(pattern, destination) => batch.unbind(pattern, destination),
+        };
+    }
+    batch
+}
+
+/// The baseline: one mutable trie behind a reader-writer lock.
+pub struct Locked(pub RwLock<Trie>);
+
+impl Contender for Locked {
+    type Local = Scratch;
+
+    fn with_bindings<'p>(
+        dialect: Dialect,
+        bindings: impl Iterator<Item = (&'p [u8], u32)>,
+    ) -> Self {
+        Self(RwLock::new(trie_of(dialect, bindings)))
+    }
+
+    fn local(&self) -> Scratch {
+        Scratch::default()
+    }
+
+    #[inline]
+    fn route(&self, key: &[u8], scratch: &mut Scratch, deliver: impl FnMut(u32)) {
+        // The lock is released before delivery starts.
+        let found = self.0.read().route(key, scratch);
+        found.iter().copied().for_each(deliver);
+    }
+
+    fn commit(&self, edits: &[Edit<'_>]) {
+        apply(&mut self.0.write(), edits);
+    }
+}
+
+/// Two copies of the baseline's trie inside the `left-right` crate. Readers never wait. The writer
+/// changes the copy that they have left, sends them to it, and repeats the change on the other.
+pub struct LeftRight {
+    readers: ReadHandleFactory<Trie>,
+    /// The crate allows one writer, and its docs put several behind a mutex.
+    writer: Mutex<WriteHandle<Trie, LoggedEdit>>,
+}
+
+/// The log outlives a commit, so it owns its patterns. Those of ordinary length allocate nothing.
+enum LoggedEdit {
+    Bind(SmallVec<[u8; 64]>, u32),
+    Unbind(SmallVec<[u8; 64]>, u32),
+}
+
+impl From<Edit<'_>> for LoggedEdit {
+    fn from(edit: Edit<'_>) -> Self {
+        match edit {
+            Edit::Bind(pattern, to) => Self::Bind(SmallVec::from_slice(pattern), to),
+            Edit::Unbind(pattern, to) => Self::Unbind(SmallVec::from_slice(pattern), to),
+        }
+    }
+}
+
+impl Absorb<LoggedEdit> for Trie {
+    fn absorb_first(&mut self, edit: &mut LoggedEdit, _: &Self) {
+        match edit {
+            LoggedEdit::Bind(pattern, destination) => self.bind(pattern, *destination),
+            LoggedEdit::Unbind(pattern, destination) => self.unbind(pattern, *destination),
+        }
+    }
+
+    fn sync_with(&mut self, first: &Self) {
+        self.clone_from(first);
+    }
+}
+
+impl Contender for LeftRight {
+    /// A handle for each thread, made once: making one takes a lock.
+    type Local = (ReadHandle<Trie>, Scratch);
+
+    fn with_bindings<'p>(
+        dialect: Dialect,
+        bindings: impl Iterator<Item = (&'p [u8], u32)>,
+    ) -> Self {
+        let (mut writer, reader) = left_right::new_from_empty(Trie::new(dialect));
+        // Until the first `publish`, edits skip the log. The second makes the other copy, which
+        // would otherwise fall to the first commit.
+        writer.extend(bindings.map(|(pattern, to)| LoggedEdit::from(Edit::Bind(pattern, to))));
+        writer.publish().publish();
+        Self { readers: reader.factory(), writer: Mutex::new(writer) }
+    }
+
+    fn local(&self) -> Self::Local {
+        (self.readers.handle(), Scratch::default())
+    }
+
+    #[inline]
+    fn route(&self, key: &[u8], (handle, scratch): &mut Self::Local, deliver: impl FnMut(u32)) {
+        // The guard holds up the writer, so it is released before delivery starts.
+        let found = handle.enter().expect("the table owns its writer").route(key, scratch);
+        found.iter().copied().for_each(deliver);
+    }
+
+    fn commit(&self, edits: &[Edit<'_>]) {
+        let mut writer = self.writer.lock();
+        writer.extend(edits.iter().copied().map(LoggedEdit::from));
+        writer.publish();
+    }
+}
+
+/// The naive snapshot: each commit builds a whole new trie, as a copy of the last, and swaps it in.
+pub struct Rebuilt {
+    current: ArcSwap<Trie>,
+    writer: Mutex<()>,
+}
+
+impl Contender for Rebuilt {
+    type Local = Scratch;
+
+    const AGES: bool = false;
+
+    fn with_bindings<'p>(
+        dialect: Dialect,
+        bindings: impl Iterator<Item = (&'p [u8], u32)>,
+    ) -> Self {
+        Self { current: ArcSwap::from_pointee(trie_of(dialect, bindings)), writer: Mutex::new(()) }
+    }
+
+    fn local(&self) -> Scratch {
+        Scratch::default()
+    }
+
+    #[inline]
+    fn route(&self, key: &[u8], scratch: &mut Scratch, deliver: impl FnMut(u32)) {
+        let found = self.current.load().route(key, scratch);
+        found.iter().copied().for_each(deliver);
+    }
+
+    fn commit(&self, edits: &[Edit<'_>]) {
+        let _only_writer = self.writer.lock();
+        let mut next = Trie::clone(&self.current.load());
+        apply(&mut next, edits);
+        self.current.store(Arc::new(next));
+    }
+}
+
+fn trie_of<'p>(dialect: Dialect, bindings: impl Iterator<Item = (&'p [u8], u32)>) -> Trie {
+    let mut trie = Trie::new(dialect);
+    bindings.for_each(|(pattern, destination)| trie.bind(pattern, destination));
+    trie
+}
+
+fn apply(trie: &mut Trie, edits: &[Edit<'_>]) {
+    for &edit in edits {
+        match edit {
+            Edit::Bind(pattern, destination) => trie.bind(pattern, destination),
+            Edit::Unbind(pattern, destination) => trie.unbind(pattern, destination),
+        }
+    }
+}
