@@ -89,7 +89,7 @@ impl Report {
 
     fn row(&self, figure: &str, [ours, theirs]: [String; 2], ratio: Spread, other: &str) {
         let show = |ratio: f64| match ratio {
-            ..1.0 => format!("{ratio:.3}"),
+            ..0.9995 => format!("{ratio:.3}"),
             ..100.0 => format!("{ratio:.2}"),
             _ => format!("{ratio:.0}"),
         };

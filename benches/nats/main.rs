@@ -34,8 +34,8 @@ use support::harness::units::{self, Count, count_within};
 const SUBSCRIPTIONS: usize = 500_000;
 const ROUNDS: usize = 5;
 const TRIAL: Duration = Duration::from_secs(1);
-/// Messages a second while latency is measured: far below what either server can take.
-const OFFERED: u32 = 20_000;
+/// Messages a second while latency is measured: well below what either can take, even in a storm.
+const OFFERED: u32 = 5_000;
 /// Subscribes and unsubscribes a second, asked of the storm.
 const STORM: u32 = 20_000;
 
