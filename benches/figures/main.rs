@@ -1,7 +1,7 @@
 //! The project's figures for speed, pauses and memory, each beside a rival in the same run.
 //!
 //! ```text
-//! cargo bench --bench figures                          every section but `stream`
+//! cargo bench --bench figures                          the default sections
 //! cargo bench --bench figures -- route memory          two sections
 //! cargo bench --bench figures -- route/devices         a section's tables of one shape
 //! cargo bench --bench figures -- pause/10M             its shapes at another size
@@ -31,7 +31,7 @@ use support::{Case, DEVICES_1M, ROUTING_CASES, TENANTS_1K, TENANTS_1M, TENANTS_1
 
 const LARGE: &[Case] = &[TENANTS_1M, DEVICES_1M];
 const SCALING: &[Case] = &[TENANTS_100K, TENANTS_1M];
-const TRAFFIC: &[Case] = &[Case(Zipf, 100_000), Case(Zipf, 1_000_000), Case(Mqtt, 100_000)];
+const TRAFFIC: &[Case] = &[Case(Zipf, 100_000), Case(Mqtt, 100_000)];
 const CHURNED: &[Case] =
     &[TENANTS_1K, TENANTS_100K, TENANTS_1M, Case(Devices, 100_000), DEVICES_1M];
 const WEIGHED: &[Case] = &[TENANTS_1M, DEVICES_1M, Case(Broadcast, 100_000)];
@@ -60,19 +60,20 @@ const BY_DEFAULT: &[Section] = &[
     section("route_many", reading::bursts, LARGE),
     section("left-right", reading::beside_a_writer::<LeftRight>, CHURNED),
     section("rwlock", reading::beside_a_writer::<Locked>, &[TENANTS_100K]),
-    section("readers", reading::undisturbed, &[TENANTS_100K]),
     section("pause", pauses::longest_commit, LARGE),
     section("commit", writing::one_change, &[TENANTS_100K, TENANTS_1M, DEVICES_1M]),
     section("batch", writing::batches, SCALING),
     section("unbind_all", writing::departures, SCALING),
-    section("load", writing::bulk_load, LARGE),
-    section("writers", writing::many_writers, &[TENANTS_100K]),
     section("memory", memory::through_life, WEIGHED),
     section("small", memory::of_small_routers, &[Case(Tenants, 10)]),
 ];
 
-const ONLY_WHEN_NAMED: &[Section] =
-    &[section("stream", stream::load, &[Case(Tenants, 100_000_000)])];
+const ONLY_WHEN_NAMED: &[Section] = &[
+    section("readers", reading::undisturbed, &[TENANTS_100K]),
+    section("load", writing::bulk_load, LARGE),
+    section("writers", writing::many_writers, &[TENANTS_100K]),
+    section("stream", stream::load, &[Case(Tenants, 100_000_000)]),
+];
 
 fn main() -> ExitCode {
     let (flags, names): (Vec<_>, Vec<_>) =

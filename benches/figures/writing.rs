@@ -41,10 +41,10 @@ fn replacing(case: Case, batch_size: usize, figure: &str, report: &mut Report) {
     report.means(figure, [&our_nanos, &baseline_nanos], "baseline");
 }
 
-/// Half the destinations of an aged table leave. The baseline has no index by destination, so it
+/// Half the destinations of a table leave. The baseline has no index by destination, so it
 /// is handed each one's patterns.
 pub fn departures(case: Case, report: &mut Report) {
-    let (workload, ours, baseline) = case.aged_with::<Locked>();
+    let (workload, ours, baseline) = case.load_both();
     let bindings = workload.bindings.by_destination();
     let edits = Vec::from_iter(bindings.unbinds());
     let destination = |&(Edit::Bind(_, to) | Edit::Unbind(_, to)): &Edit<'_>| to;
