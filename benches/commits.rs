@@ -41,7 +41,7 @@ fn churning<'w, C: Contender>(
     batch_size: usize,
 ) {
     let mut state =
-        LazyCell::new(|| (C::load(workload()), Churn::new(&workload().churn, batch_size)));
+        LazyCell::new(|| (C::of(workload()), Churn::new(&workload().churn, batch_size)));
     group.bench_function(name, |bencher| {
         let (table, churn) = &mut *state;
         bencher.iter(|| table.commit(churn.next_batch()));
@@ -49,7 +49,7 @@ fn churning<'w, C: Contender>(
 }
 
 fn loading<C: Contender>(bencher: &mut Bencher<'_>, workload: &Workload) {
-    bencher.iter_batched(|| (), |()| C::load(workload), BatchSize::PerIteration);
+    bencher.iter_batched(|| (), |()| C::of(workload), BatchSize::PerIteration);
 }
 
 fn writers(criterion: &mut Criterion) {

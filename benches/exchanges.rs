@@ -141,7 +141,7 @@ fn topic_beside_router(runner: &mut Runner) {
     for case in support::routing_cases() {
         runner.compare(&format!("topic/{case}"), ["router", "exchange"], || {
             let workload = Rc::new(case.generate());
-            let router = Topicswap::load(&workload);
+            let router = Topicswap::of(&workload);
             let queues = workload.bindings.iter().map(|(_, number)| number + 1).max().unwrap();
             let topology = topology(queues, |batch| {
                 for (pattern, number) in workload.bindings.iter() {

@@ -44,7 +44,7 @@ fn the_miniature_routes_as_the_real_router_does_in_every_held_version() {
             deliveries += small.route(&key).len();
         }
         if held.len() > 3 {
-            held.remove(if rng.u8(..20) == 0 { rng.usize(..3) } else { 3 });
+            let _released = held.remove(if rng.u8(..20) == 0 { rng.usize(..3) } else { 3 });
         }
     }
     assert!(written > 10 * BLOCKS && deliveries > 10_000, "{written} blocks, {deliveries} reached");

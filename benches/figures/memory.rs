@@ -46,7 +46,7 @@ fn live<C: Contender>(
     leaving: &Bindings,
 ) -> Life {
     let mut meter = Meter::default();
-    let table = meter.run(|| C::load(workload));
+    let table = meter.run(|| C::of(workload));
     let (peak_loading, loaded) = (meter.peak(), meter.held());
     meter.run(|| table.commit_each((0..passes).flat_map(|before| turnover.pass_after(before))));
     let peak_churning = meter.peak();
@@ -63,7 +63,7 @@ pub fn of_small_routers(case: Case, report: &mut Report) {
         let empty = meter.held();
         meter.run(|| table.commit_each(workload.bindings.binds()));
         let mut in_one_batch = Meter::default();
-        let _table = in_one_batch.run(|| black_box(Box::new(C::load(workload))));
+        let _table = in_one_batch.run(|| black_box(Box::new(C::of(workload))));
         [empty, meter.held(), in_one_batch.held()]
     }
     let workload = case.generate();

@@ -37,7 +37,7 @@ fn over_baseline(figure: &'static str, tables: (Workload, Topicswap, Locked), re
 pub fn aged_over_fresh(case: Case, report: &mut Report) {
     let workload = case.generate();
     let aged: Topicswap = Turnover::new(&workload).aged(case.passes());
-    let fresh = Topicswap::load(&workload);
+    let fresh = Topicswap::of(&workload);
     assert_agreement(&aged, &fresh, &workload);
     let [aged, fresh] = take_turns(
         2 * ROUNDS,

@@ -79,7 +79,7 @@ pub fn bulk_load(case: Case, report: &mut Report) {
     fn nanos_to_load<C: Contender>(workload: &Workload) -> f64 {
         settle_allocator();
         let began = Instant::now();
-        let _dropped_after_timing = C::load(workload);
+        let _dropped_after_timing = C::of(workload);
         began.elapsed().as_nanos() as f64
     }
     let workload = case.generate();
@@ -92,7 +92,7 @@ pub fn bulk_load(case: Case, report: &mut Report) {
 pub fn many_writers(case: Case, report: &mut Report) {
     type Rate = fn(&Topicswap, &mut [Churn<'_>], Duration) -> f64;
     let workload = case.generate();
-    let router = Topicswap::load(&workload);
+    let router = Topicswap::of(&workload);
     let sample = |rate: Rate, count| {
         let mut writers = Churn::shared(&workload.churn, 1, count);
         let rate = rate(&router, &mut writers, Duration::from_millis(125));

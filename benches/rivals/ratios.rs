@@ -33,7 +33,7 @@ fn main() {
 /// Rivals are loaded one at a time, and each takes turns with the router.
 fn over_fastest(case: Case) -> f64 {
     let workload = case.generate();
-    let router = Topicswap::load(&workload);
+    let router = Topicswap::of(&workload);
     let mut time_ours = route_timer(&router, &workload);
     let able = RIVALS.iter().filter(|rival| (rival.can_run)(&workload));
     let mut results: Vec<_> = able

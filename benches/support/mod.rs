@@ -94,7 +94,7 @@ impl Case {
     /// The router and the baseline, both just loaded.
     pub fn load_both(self) -> (Workload, Topicswap, Locked) {
         let workload = self.generate();
-        let (ours, baseline) = (Topicswap::load(&workload), Locked::load(&workload));
+        let (ours, baseline) = (Topicswap::of(&workload), Locked::of(&workload));
         assert_agreement(&ours, &baseline, &workload);
         (workload, ours, baseline)
     }

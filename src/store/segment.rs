@@ -69,7 +69,7 @@ impl Address {
 
     #[inline]
     pub(super) fn new(segment: usize, offset: usize) -> Self {
-        Self((segment << OFFSET_BITS | offset / ALIGNMENT) as u32)
+        Self(((segment << OFFSET_BITS) | (offset / ALIGNMENT)) as u32)
     }
 
     #[inline(always)]

@@ -101,7 +101,7 @@ pub const VARIANTS: &[Variant] = &[
         edits: &[Edit {
             file: INLINE,
             at: "[[all.0.set(number as usize, slots, dead)]]",
-            wrong: "if old.bytes == 0 { all.0.set(number as usize, slots, dead) }",
+            wrong: "if page.live_slots == 0 { all.0.set(number as usize, slots, dead) }",
         }],
         model: "a_replaced_page_stays_with_its_readers",
         symptom: "a slot is filled once",

@@ -33,7 +33,7 @@ impl<'w> Entrant<'w> {
         turnover: Option<&Turnover>,
     ) -> Self {
         let mut meter = Meter::default();
-        let mut contender = meter.run(|| C::load(workload));
+        let mut contender = meter.run(|| C::of(workload));
         let loaded_bytes = meter.held();
         if let Some(turnover) = turnover.filter(|_| C::AGES) {
             drop(contender);

@@ -40,7 +40,7 @@ pub trait Contender: Send + Sync + Sized {
     /// Applies the edits as one step, visible to every reader on return.
     fn commit(&self, edits: &[Edit<'_>]);
 
-    fn load(workload: &Workload) -> Self {
+    fn of(workload: &Workload) -> Self {
         Self::with_bindings(workload.dialect, workload.bindings.iter())
     }
 
@@ -59,9 +59,7 @@ impl Contender for Topicswap {
         dialect: Dialect,
         bindings: impl Iterator<Item = (&'p [u8], u32)>,
     ) -> Self {
-        let router = Router::with_config(Config::new(dialect));
-        Router::commit(&router, bindings.collect()).expect(ACCEPTED);
-        router
+        Router::load(Config::new(dialect), bindings).expect(ACCEPTED)
     }
 
     fn local(&self) {}

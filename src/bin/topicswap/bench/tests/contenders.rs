@@ -60,7 +60,7 @@ fn the_baseline_is_not_exponential_in_hashes() {
 fn every_contender_applies_and_undoes_churn() {
     fn check<C: Contender>(batch_size: usize) {
         let workload = small(Shape::Tenants);
-        let table = C::load(&workload);
+        let table = C::of(&workload);
         // A pattern, read as a key, matches itself.
         let first = workload.churn.get(0);
         let before = deliveries(&table, first);
@@ -84,7 +84,7 @@ fn every_contender_applies_and_undoes_churn() {
 fn an_aged_table_delivers_what_a_fresh_one_does() {
     fn check<C: Contender>(passes: usize) {
         let workload = small(Shape::Mqtt);
-        let (aged, fresh) = (Turnover::new(&workload).aged::<C>(passes), Locked::load(&workload));
+        let (aged, fresh) = (Turnover::new(&workload).aged::<C>(passes), Locked::of(&workload));
         for key in workload.keys.iter().take(500) {
             assert_eq!(deliveries(&aged, key), deliveries(&fresh, key));
         }

@@ -42,7 +42,7 @@ fn the_released_workloads_keep_their_definitions() {
 fn about_four_keys_in_five_are_aimed_at_a_binding() {
     // A blind key names an unknown device, so only the global listener, number 0, can get it.
     let workload = small(Shape::Devices);
-    let table = Locked::load(&workload);
+    let table = Locked::of(&workload);
     let keys = workload.keys.iter();
     let aimed = keys.filter(|key| deliveries(&table, key).iter().any(|&to| to != 0));
     let share = aimed.count() as f64 / workload.keys.len() as f64;
