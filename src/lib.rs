@@ -20,11 +20,17 @@
 //! is RabbitMQ's routing model. With the feature `etcd`, the module of that name shares one
 //! table between machines.
 //!
+//! A broker also needs shared subscriptions ([`Router::join`]), retained messages and access rules
+//! ([`Snapshot::covered_by`] and its siblings), and to tell its peers what changed
+//! ([`Router::changed`] and [`Snapshot::since`]).
+//!
 //! # Costs
 //!
-//! - A change copies a path through the trie, and leaves the old path as garbage.
-//! - Now and then a commit compacts the whole table. Other writers wait for it; readers do not.
-//! - A removed destination is dropped late, or when you call [`Router::reclaim`].
+//! - A change copies one small block of the trie and the few above it. The old blocks are used
+//!   again once no reader can see them, so no commit ever goes over the whole table.
+//! - A snapshot or a result keeps in memory what its version shows, for as long as it is held.
+//! - A removed destination is dropped by the commit that removes it. If a snapshot or a result still
+//!   shows it, a later commit drops it, or [`Router::reclaim`] does.
 //!
 //! # Guarantees
 //!
@@ -33,13 +39,14 @@
 //! 3. A change is visible once its call returns. One thread's changes apply in the order it made them.
 //! 4. A binding is a pattern and a destination, and is not counted. Unbinding what is absent is
 //!    reported, and is no error. `#` and `#.#` are different patterns.
-//! 5. A commit costs what it changes, amortised, however wide the node or popular the pattern.
+//! 5. Every commit costs what it changes, however large or old the table, however wide the node and
+//!    however popular the pattern.
 //! 6. Routing visits a node at most once for each word of the key, whatever the number of `#`.
 //! 7. Routing leaves nothing behind. Once a thread is warm it does not allocate for up to 16
-//!    destinations, and allocates once for more.
-//! 8. While the router lives, routing never frees a table or runs a caller's `Drop`. Garbage stays
-//!    within a constant factor of the table, beside what snapshots hold. That counts destinations
-//!    and values, not what they own.
+//!    destinations, and allocates once for more. Past some 16,000 matching bindings it also
+//!    allocates working memory, and gives that back.
+//! 8. While the router lives, routing never frees a table or runs a caller's `Drop`. A snapshot
+//!    keeps alive only the destinations and values that it shows.
 //! 9. A refused batch, or a panic in the caller's `Hash`, `Eq`, `Clone` or `Drop`, leaves the router
 //!    usable, and no other writer's change is lost or falsely acknowledged.
 //! 10. Hashing is seeded for each router, and words whose hashes collide still route correctly.

@@ -265,6 +265,15 @@ impl<D: Destination> Node<D> {
         self.router.snapshot()
     }
 
+    /// As [`Router::changed`]: the next version of this node's copy, whichever node changed it.
+    ///
+    /// A node keeps one router for life, so [`Snapshot::since`] works across a reload too. A node
+    /// that is stale or has stopped sees no change, and this goes on waiting; see
+    /// [`status`](Self::status).
+    pub async fn changed(&self, older: &Snapshot<D, Value>) -> Snapshot<D, Value> {
+        self.router.changed(older).await
+    }
+
     /// As [`Router::stats`].
     pub fn stats(&self) -> Stats {
         self.router.stats()

@@ -14,7 +14,7 @@ mod read;
 mod receipt;
 mod stats;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod values;
 mod writer;
 

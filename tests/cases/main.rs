@@ -5,9 +5,17 @@ mod changes;
 mod costs;
 mod interface;
 mod limits;
+mod memory;
 mod routing;
 
+use std::alloc::System;
+
+use mockalloc::Mockalloc;
 use topicswap::{Config, Dialect, Router};
+
+/// Counts on the thread that asks, so tests do not disturb each other.
+#[global_allocator]
+static ALLOCATOR: Mockalloc<System> = Mockalloc(System);
 
 const DIALECTS: [Dialect; 3] = [Dialect::Amqp, Dialect::Mqtt, Dialect::Nats];
 

@@ -1,5 +1,6 @@
 //! The router on real threads, with the real `ArcSwap`. Nothing here is timed: a test holds a writer
-//! still where it needs a particular interleaving, and a deadlock shows as a test that never ends.
+//! still where it needs a particular interleaving, and a deadlock runs into the deadline of
+//! `.cargo/config.toml`.
 
 mod client;
 mod panics;

@@ -98,7 +98,7 @@ fn fail_at_every(call: Call, residents: u32, change: impl Fn(&Hook) -> Changes) 
     reached_caller
 }
 
-/// Every kind of operation, and enough new bindings that the table is renewed.
+/// Every kind of operation.
 fn grow(hook: &Hook) -> Changes {
     let mut batch = Changes::new();
     batch.unbind("old", hook.client(0));
@@ -108,7 +108,7 @@ fn grow(hook: &Hook) -> Changes {
     batch
 }
 
-/// Enough removals that the table is renewed afterwards, when the batch is already applied.
+/// Enough removals that pages and segments are given back.
 fn shrink(hook: &Hook) -> Changes {
     let mut batch = Changes::new();
     (3..100).for_each(|id| batch.unbind_all(hook.client(id)));
@@ -116,30 +116,58 @@ fn shrink(hook: &Hook) -> Changes {
 }
 
 #[test]
-fn a_panic_in_hash_eq_or_clone_fails_the_whole_batch_and_no_more() {
-    for call in [Call::Hash, Call::Eq, Call::Clone] {
+fn a_panic_in_hash_or_eq_fails_the_whole_batch_and_no_more() {
+    for call in [Call::Hash, Call::Eq] {
         assert!(fail_at_every(call, 8, grow) >= 16, "{call:?}");
     }
 }
 
 #[test]
 fn a_panic_after_a_batch_is_applied_is_not_taken_for_its_failure() {
-    assert_eq!(fail_at_every(Call::Clone, 100, shrink), 0);
+    assert_eq!(fail_at_every(Call::Drop, 100, shrink), 0);
     assert_eq!(fail_at_every(Call::Drop, 8, grow), 0);
 }
 
 #[test]
-fn a_panic_in_reclaim_or_in_a_listing_loses_nothing() {
-    for call in [Call::Eq, Call::Clone] {
-        let (router, (fuse, hook)) = (router(), Fuse::on(call));
-        router.commit((1..5).map(|id| ("k", hook.client(id))).collect()).unwrap();
-        router.unbind_all(&client(4)).unwrap();
-        fuse.light(0);
-        assert!(attempt(|| (router.reclaim(), router.bindings_of(&client(1)))).is_none());
-
-        router.bind("k", client(5)).unwrap();
+fn a_value_whose_clone_always_panics_harms_no_other_bind() {
+    /// Small and with no destructor, so it lies in a page that commits copy.
+    struct Plain(Option<&'static AtomicIsize>);
+    impl Clone for Plain {
+        fn clone(&self) -> Self {
+            if let Some(attempts) = self.0 {
+                attempts.fetch_add(1, Relaxed);
+                fail();
+            }
+            Self(None)
+        }
+    }
+    fn churn_beside<V: Clone + Send + Sync + 'static>(faulty: V, other: impl Fn() -> V) {
+        let router = Router::new();
+        router.bind_with("faulty", 0, faulty).unwrap();
+        for id in 1..=5000 {
+            router.bind_with("k", id, other()).unwrap();
+            router.unbind("k", &(id - 1)).unwrap();
+        }
         router.reclaim();
-        assert_eq!((reached(&router, "k"), hook.clients()), (vec![1, 2, 3, 5], 3));
+        assert!(router.route("faulty").unwrap().iter().eq(&[0]));
+        assert!(router.route("k").unwrap().iter().eq(&[5000]));
+    }
+    static ATTEMPTS: AtomicIsize = AtomicIsize::new(0);
+    churn_beside(Plain(Some(&ATTEMPTS)), || Plain(None));
+    assert!(ATTEMPTS.load(Relaxed) > 0, "no commit copied the faulty value's page");
+    churn_beside(Hook::on(Call::Clone, fail).client(0), || client(1));
+}
+
+#[test]
+fn a_panic_in_a_listing_loses_nothing() {
+    for call in [Call::Eq, Call::Clone] {
+        let (router, (fuse, hook)) = (Table::new(), Fuse::on(call));
+        router.commit((1..4).map(|id| ("k", hook.client(id), hook.client(id))).collect()).unwrap();
+        fuse.light(0);
+        assert!(attempt(|| router.bindings_of(&client(1))).is_none());
+
+        router.bind_with("k", client(5), client(5)).unwrap();
+        assert_eq!((reached(&router, "k"), hook.clients()), (vec![1, 2, 3, 5], 6));
     }
 }
 

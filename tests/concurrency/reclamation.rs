@@ -24,9 +24,9 @@ fn every_value_is_dropped_once_and_none_under_the_lock() {
     let router =
         Arc::new(Router::<Client, Client>::with_config(Config::default().with_max_bindings(200)));
     let weak = Arc::downgrade(&router);
-    // `stats` takes the writer lock, so under it this would never return.
+    // `bindings_of` takes the writer lock, so under it this would never return.
     let hook = Hook::on(Call::Drop, move || {
-        let _ = weak.upgrade().map(|router| router.stats());
+        let _ = weak.upgrade().map(|router| router.bindings_of(&client(u32::MAX)));
     });
     let binding = |pattern: &str, id| (pattern.to_owned(), hook.client(id), hook.client(id));
 
@@ -54,6 +54,35 @@ fn every_value_is_dropped_once_and_none_under_the_lock() {
 }
 
 #[test]
+fn what_nothing_shows_is_dropped_before_the_call_that_removed_it_returns() {
+    let (router, hook) = (Router::<Client, Client>::new(), Hook::counting());
+    let resident = |id| (format!("resident.{id}"), client(id), client(id));
+    router.commit((1000..6000).map(resident).collect()).unwrap();
+    for id in 0..100 {
+        router.bind_with("a", hook.client(id), hook.client(0)).unwrap();
+        router.join("b", "group", hook.client(id), hook.client(0)).unwrap();
+        assert_eq!(hook.clients(), 3, "one destination and two values");
+        router.bind_with("a", client(id), client(0)).unwrap();
+        assert_eq!(hook.clients(), 2, "a value was replaced");
+        router.leave("b", "group", &client(id)).unwrap();
+        assert_eq!(hook.clients(), 1, "the destination still has a binding");
+        router.unbind_all(&client(id)).unwrap();
+        assert_eq!(hook.clients(), 0);
+    }
+}
+
+#[test]
+fn stats_do_not_wait_for_a_writer() {
+    let router = router();
+    let writer = StoppedWriter::on(&router);
+    let ticket = router.submit(bind("k", client(1))).unwrap();
+    let stats = router.stats();
+    assert_eq!((stats.bindings, stats.pending_operations), (1, 1));
+    writer.resume();
+    ticket.wait().unwrap();
+}
+
+#[test]
 fn a_drop_may_unbind() {
     let router = Arc::new(router());
     for id in 1..=200 {
@@ -67,8 +96,6 @@ fn a_drop_may_unbind() {
         router.bind("owner", hook.client(id)).unwrap();
         router.unbind("owner", &client(id)).unwrap();
     }
-    assert!(reached(&router, "follower").len() < 200, "commits alone dropped nothing");
-    router.reclaim();
     assert_eq!(reached(&router, "follower"), []);
 }
 
@@ -164,32 +191,30 @@ fn racing_readers_never_run_a_drop() {
 }
 
 #[test]
-fn a_held_snapshot_pins_only_its_own_generation() {
+fn a_held_snapshot_pins_only_what_it_shows() {
     let (router, shown, passing) = (router(), Hook::counting(), Hook::counting());
     router.bind("k", shown.client(1)).unwrap();
     let snapshot = router.snapshot();
     router.unbind_all(&client(1)).unwrap();
-    router.reclaim();
 
     for _ in 0..50 {
         churn(&router, &passing, 100);
         let stats = router.stats();
         assert_eq!(stats.pinned_generations, 1);
-        assert!(passing.clients() < 100 && stats.garbage_bytes < 64 << 10, "{stats:?}");
+        assert!(passing.clients() == 0 && stats.garbage_bytes < 4 << 10, "{stats:?}");
     }
     assert!(snapshot.route("k").unwrap().iter().map(|client| client.id).eq([1]));
-    router.reclaim();
-    assert_eq!((shown.clients(), passing.clients()), (1, 0));
+    assert_eq!(shown.clients(), 1);
 
+    // It counts until a commit has freed it, and any commit does.
     drop(snapshot);
-    assert_eq!(router.stats().pinned_generations, 0);
-    // Any later commit frees it.
+    assert_eq!(router.stats().pinned_generations, 1);
     router.bind("k", client(2)).unwrap();
-    assert_eq!(shown.clients(), 0);
+    assert_eq!((shown.clients(), router.stats().pinned_generations), (0, 0));
 }
 
 #[test]
-fn many_released_snapshots_are_freed_by_as_many_commits() {
+fn a_thousand_released_snapshots_are_freed_by_ten_commits() {
     let (router, hook) = (router(), Hook::counting());
     let hold = |id| {
         router.bind("k", hook.client(id)).unwrap();
@@ -200,7 +225,7 @@ fn many_released_snapshots_are_freed_by_as_many_commits() {
     let snapshots: Vec<_> = (1..=1000).map(hold).collect();
     assert!(hook.clients() >= 1000);
     drop(snapshots);
-    churn(&router, &Hook::counting(), 500);
+    churn(&router, &Hook::counting(), 5);
     assert_eq!(hook.clients(), 0);
 }
 

@@ -195,3 +195,32 @@ async fn large_values_that_are_replaced_or_removed_do_not_pile_up() {
         assert!(kept < 20, "{kept} copies, over {patterns} patterns");
     }
 }
+
+#[tokio::test]
+async fn changed_and_since_follow_another_node_even_across_a_reload() {
+    let cluster = Cluster::start(1).await;
+    let relay = Relay::to(cluster.port(0)).await;
+    let (writer, follower) =
+        (join(&cluster, 0).await, Node::join(options([&relay.endpoint])).await.unwrap());
+    let mut seen = follower.snapshot();
+    let mut next_interest = async || {
+        let next = tokio::time::timeout(PATIENCE, follower.changed(&seen)).await.unwrap();
+        let older = std::mem::replace(&mut seen, next);
+        let difference = seen.since(&older).unwrap();
+        let gained = difference.gained().map(|(pattern, _)| format!("+{pattern}"));
+        let lost = difference.lost().map(|(pattern, _)| format!("-{pattern}"));
+        gained.chain(lost).collect::<Vec<_>>()
+    };
+
+    let (interest, bound) = tokio::join!(next_interest(), writer.bind("order.#", "audit"));
+    bound.unwrap();
+    assert_eq!(interest, ["+order.#"]);
+
+    cut_off(&relay, &follower).await;
+    writer.unbind("order.#", "audit").await.unwrap();
+    writer.bind("order.*.eu", "eu").await.unwrap();
+    compact_everything(&cluster).await;
+    relay.set(Link::Open);
+    assert_eq!(next_interest().await, ["+order.*.eu", "-order.#"]);
+    assert_eq!(follower.snapshot().covered_by("order.#").unwrap().count(), 1);
+}

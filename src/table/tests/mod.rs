@@ -1,9 +1,10 @@
 //! Tests that need the inside: shrunken thresholds, colliding hashes, the checker, and work counts.
 
 mod faults;
-mod model;
+pub mod model;
 mod random;
 mod threads;
+pub mod trial;
 mod walks;
 mod work;
 

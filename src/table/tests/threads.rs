@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::model::{Boxed, Dice, Identity, Model, Object, Operation, batch_of, listed};
-use super::random::tiny_router;
+use super::trial::tiny_router;
 use crate::trie::{Census, WordHasher};
 use crate::{Dialect, Router};
 

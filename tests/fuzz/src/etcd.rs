@@ -1,0 +1,35 @@
+//! The keys and the format record that a node reads from etcd.
+
+#[path = "../../../src/etcd/error.rs"]
+mod error;
+#[path = "../../../src/etcd/layout.rs"]
+mod layout;
+
+use error::Error;
+use layout::{Layout, Meaning};
+
+use crate::Config;
+
+pub fn check(input: &[u8]) {
+    let layout = Layout::new("/t", &Config::default());
+
+    // One binding has one key. With two, deleting either would drop it.
+    let key = [b"/t/", input].concat();
+    if let Meaning::Binding { destination, pattern } = layout.meaning(&key) {
+        assert_eq!(layout.binding_key(destination, pattern), key);
+    }
+
+    let (destination, pattern) = input.split_at(input.len() / 2);
+    let key = layout.binding_key(destination, pattern);
+    assert_eq!(layout.meaning(&key), Meaning::Binding { destination, pattern });
+    assert!(layout.keys_of(destination).contains(&key) && layout.all_keys().contains(&key));
+    assert_eq!(layout.keys_of(pattern).contains(&key), pattern == destination);
+
+    match layout.check_format(input) {
+        Ok(()) => assert_eq!(layout.format_record().as_bytes(), input),
+        Err(Error::OtherLimits { stored, .. }) => {
+            assert_eq!(Layout::new("/t", &stored).format_record().as_bytes(), input);
+        }
+        Err(other) => assert!(!other.to_string().contains(char::is_control), "{other:?}"),
+    }
+}
