@@ -11,9 +11,9 @@ mod routes;
 mod snapshot;
 mod submit;
 
+use std::fmt;
 use std::hash::Hash;
 use std::sync::Arc;
-use std::{fmt, panic};
 
 pub use binding::{Binding, Bindings};
 pub use config::Config;
@@ -23,7 +23,7 @@ pub use routes::{Destinations, Routes};
 pub use snapshot::Snapshot;
 pub use submit::{QueueFull, Ticket};
 
-use crate::swap::{Editor, Swap};
+use crate::swap::Swap;
 use crate::syntax::Pattern;
 use crate::table::{
     Batch, Change, Error, Gauges, Held, Prepared, Preparer, Receipt, Stats, Threads, Writer,
@@ -134,13 +134,8 @@ where
             if part.is_empty() {
                 break;
             }
-            let applied = writer.apply(&mut Prepared::deferred(part));
-            applied
-                .unwrap_or_else(|panic| panic::resume_unwind(panic))
-                .map_err(|error| error.after(first))?;
-            drop(writer.end_turn());
+            writer.load_part(part).map_err(|error| error.after(first))?;
         }
-        writer.count_as_one_batch();
         Ok(Self::with_writer(writer, preparer, config))
     }
 

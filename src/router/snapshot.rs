@@ -9,7 +9,8 @@ use smallvec::SmallVec;
 use super::query::{Question, Rows};
 use super::{Binding, Bindings, Difference, Matches, Routes};
 use crate::syntax::Pattern;
-use crate::table::{BURST, Error, Held, Table};
+use crate::table::{Error, Held, Table};
+use crate::trie::BURST;
 use crate::trie::{Path, Search};
 
 /// Keys in a unit of parallel work. No more than this never start the pool.

@@ -18,6 +18,9 @@ const LIVE_PER_FREE: usize = 5;
 /// A new segment adds one block for this many live ones of its size. That must leave fewer free
 /// than the line above allows, or growing would set off draining.
 const LIVE_PER_NEW: usize = 8;
+/// Free cells that even an empty table may keep, so that a client that comes and goes does not get
+/// a new segment each time.
+const LEAST_SLACK: usize = 64;
 /// Segments that are compared to choose one to drain.
 const CANDIDATES: usize = 32;
 
@@ -26,14 +29,14 @@ const CANDIDATES: usize = 32;
 pub(crate) struct StoreTuning {
     pub segment_cells: usize,
     pub max_segments: usize,
-    /// Free cells that any table may keep, and as many more as it has live, up to 32 times this.
-    /// Copying a path needs a free block of each size on it, however small the table is.
+    /// A table may keep as many free cells as it has live ones, up to this many. Copying a path
+    /// needs a free block of each size on it, however small the table is.
     pub slack_cells: usize,
 }
 
 impl Default for StoreTuning {
     fn default() -> Self {
-        Self { segment_cells: SEGMENT_CELLS, max_segments: MAX_SEGMENTS, slack_cells: 256 }
+        Self { segment_cells: SEGMENT_CELLS, max_segments: MAX_SEGMENTS, slack_cells: 8192 }
     }
 }
 
@@ -175,7 +178,7 @@ impl Store {
         let Some(number) = self.draining else {
             let Space { cells, live_cells, dead_cells, dying_cells, .. } = self.space;
             let slack = if thorough { 0 } else { self.tuning.slack_cells };
-            let allowed = live_cells / LIVE_PER_FREE + slack + live_cells.min(32 * slack);
+            let allowed = live_cells / LIVE_PER_FREE + slack.min(LEAST_SLACK.max(live_cells));
             // What is dying will be free in a moment, unless somebody holds the current table.
             if cells - live_cells - dead_cells + dying_cells <= allowed {
                 return Shrink::Done;

@@ -4,7 +4,8 @@
 //! yet. A removed object stays in its slot until the writer wants the slot back, and then it copies
 //! the page's live objects to a new page.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, OnceLock};
 
@@ -60,7 +61,7 @@ impl<T> Default for Inline<T> {
     }
 }
 
-/// What the writer knows of a page.
+/// What the writer knows of a page. The default stands for one that has been dropped.
 #[derive(Default)]
 struct Page {
     born: Epoch,
@@ -71,6 +72,10 @@ struct Page {
 }
 
 impl Page {
+    fn is_there_and_empty(&self) -> bool {
+        !self.live.is_empty() && self.live_slots == 0
+    }
+
     fn is_live(&self, slot: usize) -> bool {
         self.live.get(slot / 64).is_some_and(|bits| bits >> (slot % 64) & 1 == 1)
     }
@@ -78,7 +83,8 @@ impl Page {
 
 #[derive(Default)]
 pub(super) struct InlineWriter {
-    pages: BTreeMap<u32, Page>,
+    /// By number. There is one for thousands of objects, so this may double.
+    pages: Vec<Page>,
     numbers: Ids,
     /// The page that is being filled, and its empty slots.
     filling: u32,
@@ -131,7 +137,7 @@ impl InlineWriter {
 
     #[inline]
     fn page(&mut self, number: u32) -> &mut Page {
-        self.pages.get_mut(&number).expect("a page outlives its objects")
+        &mut self.pages[number as usize]
     }
 
     #[cold]
@@ -146,7 +152,10 @@ impl InlineWriter {
         }
         let (number, page) = (self.numbers.take(), Page { born: dead.epoch(), ..Page::default() });
         let slots = live_copy(all, number, &page);
-        self.pages.insert(number, page);
+        if number as usize == self.pages.len() {
+            self.pages.push(Page::default());
+        }
+        *self.page(number) = page;
         self.worth_copying.insert(number);
         self.start_filling(all, number, slots, dead);
     }
@@ -158,7 +167,7 @@ impl InlineWriter {
         slots: Arc<[OnceLock<T>]>,
         dead: &mut DeadLists,
     ) {
-        let page = self.pages.get_mut(&number).expect("the page was just copied");
+        let page = &mut self.pages[number as usize];
         let bytes = size_of_val(&*slots) + slots.len() / 8 + PAGE_OVERHEAD + size_of::<Page>();
         dead.add_bytes(page.born, page.bytes);
         self.bytes = self.bytes + bytes - page.bytes;
@@ -176,8 +185,8 @@ impl InlineWriter {
         if emptied != self.filling || self.empty.is_empty() {
             self.drop_page(all, emptied, dead);
         }
-        if self.pages.len() == 1
-            && self.pages.get(&self.filling).is_some_and(|page| page.live_slots == 0)
+        if self.numbers.in_use() == 1
+            && self.pages.get(self.filling as usize).is_some_and(Page::is_there_and_empty)
             && all.0.get(self.filling as usize).len() > FIRST_SLOTS
         {
             self.drop_page(all, self.filling, dead);
@@ -185,7 +194,9 @@ impl InlineWriter {
     }
 
     fn drop_page<T>(&mut self, all: &mut Inline<T>, number: u32, dead: &mut DeadLists) {
-        let page = self.pages.remove(&number).expect("a page is dropped once");
+        let page = mem::take(self.page(number));
+        while self.pages.pop_if(|last| last.live.is_empty()).is_some() {}
+        self.pages.shrink_to(2 * self.pages.len());
         dead.add_bytes(page.born, page.bytes);
         self.bytes -= page.bytes;
         self.worth_copying.remove(&number);

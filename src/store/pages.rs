@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{DeadLists, Work};
+use super::{DeadLists, Epoch, Work};
 
 /// Pages in a group. A change copies one group and the list of groups: with 10 million bindings,
 /// that is about a hundred references each.
@@ -10,53 +10,80 @@ const GROUP: usize = 128;
 
 type Page<T> = Arc<[T]>;
 
+/// What a table takes for each page: its reference, and the counts at the start of it.
+pub(super) const PAGE_OVERHEAD: usize = size_of::<Page<u8>>() + 2 * size_of::<usize>();
+
 /// Cheap to clone, and a clone does not see later changes. A page that is not there is empty.
 ///
-/// The first `FLAT` pages are one load away, and the others two. A change to one of the first
-/// copies `FLAT` references, so a table that changes often keeps few there.
+/// The first `FLAT` pages are one load away, and the others two. An epoch's first change to one of
+/// the first copies up to `FLAT` references, so a table that changes often keeps few there.
 pub(crate) struct Pages<T, const FLAT: usize> {
-    flat: Arc<[Page<T>]>,
-    groups: Arc<[Arc<[Page<T>]>]>,
+    flat: List<Page<T>>,
+    groups: List<List<Page<T>>>,
 }
 
 impl<T, const FLAT: usize> Pages<T, FLAT> {
     #[inline(always)]
     pub fn get(&self, number: usize) -> &[T] {
-        match self.flat.get(number) {
+        match self.flat.items.get(number) {
             Some(page) => page,
-            None => &self.groups[(number - FLAT) / GROUP][(number - FLAT) % GROUP],
+            None => &self.groups.items[(number - FLAT) / GROUP].items[(number - FLAT) % GROUP],
         }
     }
 
     #[inline]
     pub fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.flat, &other.flat) && Arc::ptr_eq(&self.groups, &other.groups)
+        Arc::ptr_eq(&self.flat.items, &other.flat.items)
+            && Arc::ptr_eq(&self.groups.items, &other.groups.items)
     }
 
-    /// Puts `page` at `number`, in new copies of the lists that lead to it.
+    /// Puts `page` at `number`, in private copies of the lists that lead to it.
     pub fn set(&mut self, number: usize, page: Page<T>, dead: &mut DeadLists) {
         let Some(number) = number.checked_sub(FLAT) else {
-            dead.add_short_lived(size_of_val(&*self.flat));
-            self.flat = with(&self.flat, number, page);
-            return;
+            *self.flat.private(number, FLAT, dead) = page;
+            return self.flat.trim(|page| page.is_empty());
         };
-        let old = self.groups.get(number / GROUP).map_or(&[][..], |group| group);
-        dead.add_short_lived(size_of_val(old) + size_of_val(&*self.groups));
-        let group = with(old, number % GROUP, page);
-        self.groups = with(&self.groups, number / GROUP, group);
+        let group = self.groups.private(number / GROUP, usize::MAX, dead);
+        *group.private(number % GROUP, GROUP, dead) = page;
+        group.trim(|page| page.is_empty());
+        self.groups.trim(|group| group.items.is_empty());
     }
 }
 
-/// What a table takes for each page: its reference, and the counts at the start of it.
-pub(super) const PAGE_OVERHEAD: usize = size_of::<Page<u8>>() + 2 * size_of::<usize>();
+/// References that are shared by all tables from the epoch `born` until one of them changes.
+#[derive(Clone, Default)]
+struct List<T> {
+    items: Arc<[T]>,
+    born: Epoch,
+}
 
-/// A copy of `list` with `item` at `index`, and nothing empty at its end.
-fn with<T>(list: &[Arc<[T]>], index: usize, item: Arc<[T]>) -> Arc<[Arc<[T]>]> {
-    let at = |place: usize| if place == index { Some(&item) } else { list.get(place) };
-    let is_there = |&place: &usize| at(place).is_some_and(|item| !item.is_empty());
-    let len = (0..list.len().max(index + 1)).rfind(is_there).map_or(0, |last| last + 1);
-    Work::Entries.count(len);
-    (0..len).map(|place| at(place).cloned().unwrap_or_default()).collect()
+impl<T: Clone + Default> List<T> {
+    /// The item at `index`, in a list that no table has. The list stays within `limit` items.
+    fn private(&mut self, index: usize, limit: usize, dead: &mut DeadLists) -> &mut T {
+        let len = self.items.len();
+        if self.born < dead.epoch() || index >= len {
+            dead.add_bytes(self.born, size_of_val(&*self.items));
+            // With room to grow, so that a large batch does not copy the list for each page.
+            self.copy(if index < len { len } else { limit.min(index + 1 + index / 8) });
+            self.born = dead.epoch();
+        }
+        let items = Arc::get_mut(&mut self.items);
+        &mut items.expect("a list is not shared in the epoch of its birth")[index]
+    }
+
+    /// Cuts the unused end off a private list, once that is half of it.
+    fn trim(&mut self, is_unused: impl Fn(&T) -> bool) {
+        let used = self.items.iter().rposition(|item| !is_unused(item)).map_or(0, |last| last + 1);
+        if used <= self.items.len() / 2 {
+            self.copy(used);
+        }
+    }
+
+    fn copy(&mut self, len: usize) {
+        Work::Entries.count(len);
+        let item = |index| self.items.get(index).cloned().unwrap_or_default();
+        self.items = (0..len).map(item).collect();
+    }
 }
 
 impl<T, const FLAT: usize> Clone for Pages<T, FLAT> {
@@ -67,6 +94,6 @@ impl<T, const FLAT: usize> Clone for Pages<T, FLAT> {
 
 impl<T, const FLAT: usize> Default for Pages<T, FLAT> {
     fn default() -> Self {
-        Self { flat: Arc::default(), groups: Arc::default() }
+        Self { flat: List::default(), groups: List::default() }
     }
 }

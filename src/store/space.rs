@@ -40,7 +40,7 @@ pub(super) enum State {
 #[derive(Default)]
 pub(super) struct Class {
     pub live: usize,
-    pub open: Vec<u32>,
+    pub open: SmallVec<[u32; 4]>,
 }
 
 #[derive(Default)]

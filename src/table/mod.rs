@@ -27,7 +27,7 @@ pub use batch::Batch;
 pub(crate) use contents::Contents;
 pub use error::Error;
 pub(crate) use prepare::{Prepared, Preparer, Threads};
-pub(crate) use read::{BURST, Held, Matched, lend};
+pub(crate) use read::{Held, Matched, lend};
 pub use receipt::{Change, Outcome, Receipt};
 pub(crate) use stats::Gauges;
 pub use stats::Stats;

@@ -9,11 +9,7 @@ use smallvec::SmallVec;
 use super::{Error, Table};
 use crate::sync::{Arc, Guard};
 use crate::syntax::{Dialect, Syntax};
-use crate::trie::{Collector, Found, Path, RowAt, View, Walk};
-
-/// Keys that are walked together. Each asks for some twenty cache lines, and more than a few
-/// hundred at once would push the first out of the nearest cache.
-pub(crate) const BURST: usize = 16;
+use crate::trie::{Burst, Collector, Found, Path, RowAt, View, Walk};
 
 /// Rows that matched a key.
 pub(crate) type Matched = SmallVec<[RowAt; 8]>;
@@ -49,8 +45,7 @@ impl<T> Clone for Held<'_, T> {
 #[derive(Default)]
 struct Scratch {
     walk: Walk,
-    /// One for each key of a burst.
-    walks: Vec<Walk>,
+    burst: Option<Box<Burst>>,
     collector: Collector,
 }
 
@@ -78,50 +73,40 @@ pub(crate) fn lend<S: Default, T>(
 fn route(view: &View<'_>, dialect: Dialect, key: &[u8], found: &mut Found) {
     with_scratch(|Scratch { walk, collector, .. }| {
         walk.start(view, dialect, key);
-        collect(walk, collector, view, dialect, found);
-    });
-}
-
-#[inline(always)]
-fn collect(
-    walk: &mut Walk,
-    collector: &mut Collector,
-    view: &View<'_>,
-    dialect: Dialect,
-    found: &mut Found,
-) {
-    walk.for_each(
-        view,
-        #[inline(always)]
-        |row, at| collector.add(view, row, at),
-    );
-    collector.finish(view, dialect.groups_by_name(), found);
-}
-
-/// Starts a walk for each key, and only then lets `finish` go on with each.
-#[inline(always)]
-fn walk_together(
-    view: &View<'_>,
-    dialect: Dialect,
-    keys: &[&[u8]],
-    mut finish: impl FnMut(usize, &mut Walk, &mut Collector),
-) {
-    with_scratch(|Scratch { walks, collector, .. }| {
-        walks.resize_with(walks.len().max(keys.len()), Walk::default);
-        walks.iter_mut().zip(keys).for_each(|(walk, key)| walk.start(view, dialect, key));
-        (0..keys.len()).for_each(|index| finish(index, &mut walks[index], collector));
+        walk.for_each(
+            view,
+            #[inline(always)]
+            |row, at| collector.add(view, row, at),
+        );
+        collector.finish(view, dialect.groups_by_name(), found);
     });
 }
 
 fn route_together(view: &View<'_>, dialect: Dialect, keys: &[&[u8]], results: &mut [Found]) {
-    walk_together(view, dialect, keys, |index, walk, collector| {
-        collect(walk, collector, view, dialect, &mut results[index]);
+    with_scratch(|Scratch { burst, collector, .. }| {
+        let burst = burst.get_or_insert_default();
+        burst.start(view, dialect, keys);
+        for (index, found) in results.iter_mut().enumerate() {
+            burst.for_each(
+                view,
+                index,
+                #[inline(always)]
+                |row, at| collector.add(view, row, at),
+            );
+            collector.finish(view, dialect.groups_by_name(), found);
+        }
+        burst.end();
     });
 }
 
 fn match_together(view: &View<'_>, dialect: Dialect, keys: &[&[u8]], results: &mut [Matched]) {
-    walk_together(view, dialect, keys, |index, walk, _| {
-        walk.for_each(view, |_, at| results[index].push(at))
+    with_scratch(|Scratch { burst, .. }| {
+        let burst = burst.get_or_insert_default();
+        burst.start(view, dialect, keys);
+        for (index, rows) in results.iter_mut().enumerate() {
+            burst.for_each(view, index, |_, at| rows.push(at));
+        }
+        burst.end();
     });
 }
 
@@ -146,7 +131,7 @@ impl<D, V> Table<D, V> {
         route(&self.view(), self.syntax().dialect, key, found);
     }
 
-    /// [`Self::route`] for up to [`BURST`] valid keys, whose cache misses overlap.
+    /// [`Self::route`] for up to [`BURST`](crate::trie::BURST) valid keys, whose cache misses overlap.
     pub fn route_together(&self, keys: &[&[u8]], results: &mut [Found]) {
         route_together(&self.view(), self.syntax().dialect, keys, results);
         let short = results.iter().filter(|found| !found.spilled());
@@ -159,7 +144,7 @@ impl<D, V> Table<D, V> {
         matching_rows(&self.view(), self.syntax().dialect, key, rows);
     }
 
-    /// [`Self::matching_rows`] for up to [`BURST`] valid keys, whose cache misses overlap.
+    /// [`Self::matching_rows`] for up to [`BURST`](crate::trie::BURST) valid keys, whose cache misses overlap.
     pub fn match_together(&self, keys: &[&[u8]], results: &mut [Matched]) {
         let view = self.view();
         match_together(&view, self.syntax().dialect, keys, results);

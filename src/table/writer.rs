@@ -102,9 +102,13 @@ impl<D: Destination, V: Value> Writer<D, V> {
         self.gauges.clone()
     }
 
-    /// Makes all that was applied so far count as one batch. Nothing has been published yet.
-    pub fn count_as_one_batch(&mut self) {
-        (self.version, self.commits) = (self.version.min(1), self.commits.min(1));
+    /// Applies one more part of a router's first batch. Nothing has been published yet.
+    pub fn load_part(&mut self, part: Batch<D, V>) -> Result<(), Error> {
+        // Values carry the version that bound them, and that is the first for all parts.
+        (self.version, self.commits) = (0, 0);
+        let applied = self.apply(&mut Prepared::deferred(part));
+        drop(self.end_turn());
+        applied.unwrap_or_else(|panic| panic::resume_unwind(panic)).map(drop)
     }
 
     /// The paths of a destination's rows. Runs the caller's `Eq`.

@@ -29,5 +29,7 @@ mod write;
 #[cfg(test)]
 pub(crate) use check::Census;
 pub(crate) use format::{Entries, Entry, Path, Root, Row, RowAt, View, WordHasher};
-pub(crate) use read::{Collector, Found, Relation, Search, Walk, changed_entries, changed_rows};
+pub(crate) use read::{
+    BURST, Burst, Collector, Found, Relation, Search, Walk, changed_entries, changed_rows,
+};
 pub(crate) use write::{Trie, Tuning};

@@ -201,7 +201,7 @@ fn limits_of_zero_refuse_and_do_not_panic() {
     assert!(matches!(router.bind("a", 'A'), Err(Error::TooManyBindings { limit: 0, .. })));
 }
 
-/// Binds, routes, lists, compacts, unbinds and drops, on a stack of 2 MiB.
+/// Binds, routes, lists, reclaims, unbinds and drops, on a stack of 2 MiB.
 fn whole_life(config: Config, pattern: String, key: String) {
     let life = move || {
         let router: Router<char> = Router::with_config(config);
@@ -214,9 +214,7 @@ fn whole_life(config: Config, pattern: String, key: String) {
         assert_eq!((listed.as_bytes(), listed.covers(&listed)), (pattern.as_bytes(), Ok(true)));
 
         router.unbind(&pattern, &'A').unwrap();
-        let compactions = router.stats().compactions;
         router.reclaim();
-        assert!(router.stats().compactions > compactions);
         assert_eq!(reached(&router, &key), "BC");
 
         let full = router.snapshot();

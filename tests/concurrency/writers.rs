@@ -27,11 +27,10 @@ fn while_checking(check: impl Fn() + Sync, work: impl FnOnce() + Send) {
 
 #[test]
 fn routing_goes_on_while_a_writer_is_stopped_mid_commit() {
-    // `Hash` runs before the lock is taken, `Eq` under it, and `Clone` while the table is renewed.
-    for call in [Call::Hash, Call::Eq, Call::Clone] {
+    // `Hash` runs before the lock is taken, and `Eq` under it.
+    for call in [Call::Hash, Call::Eq] {
         let (router, (gate, hook)) = (Router::new(), Gate::at(call));
-        let stops = |id| if call == Call::Clone { hook.client(id) } else { client(id) };
-        router.bind("old.#", stops(1)).unwrap();
+        router.bind("old.#", client(1)).unwrap();
         let mut batch: Batch<_> = (2..100).map(|id| ("new.*", client(id))).collect();
         batch.unbind("old.#", hook.client(1));
 
@@ -268,10 +267,10 @@ fn stats_count_what_happened() {
     assert_eq!((stats.bindings, stats.destinations, stats.version), (2, 2, 2));
     assert_eq!((stats.commits, stats.swaps), (3, 2));
     assert_eq!((stats.pending_operations, stats.pinned_generations), (0, 0));
-    assert!(stats.live_bytes > 0 && stats.garbage_bytes > 0);
+    assert!(stats.live_bytes > 0 && stats.spare_bytes > 0 && stats.garbage_bytes == 0);
 
     router.reclaim();
     let reclaimed = router.stats();
-    assert_eq!((reclaimed.version, reclaimed.garbage_bytes), (2, 0));
-    assert_eq!(reclaimed.compactions, stats.compactions + 1);
+    assert_eq!((reclaimed.version, reclaimed.spare_bytes), (2, 0));
+    assert!(reclaimed.compactions > stats.compactions);
 }

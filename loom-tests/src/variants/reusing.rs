@@ -123,7 +123,7 @@ pub const VARIANTS: &[Variant] = &[
     Variant {
         name: "segment_dropped_while_live",
         mistake: "A segment is dropped before its live blocks have moved.",
-        edits: &[Edit { file: BLOCKS, at: "find(|(_, bits)| [[**bits != 0]])", wrong: "false" }],
+        edits: &[Edit { file: BLOCKS, at: "[[segment.live_offsets().next()]]", wrong: "None" }],
         model: "a_dropped_segment_stays_with_its_readers",
         symptom: "out of",
     },

@@ -77,6 +77,15 @@ impl<'a> Bucket<'a> {
         (Row::read(&self.block[offset..]), RowAt { bucket: self.address, offset: offset as u32 })
     }
 
+    /// Starts loading a row, and says where it is.
+    #[inline(always)]
+    pub fn prefetch_row(self, index: usize) -> RowAt {
+        let offset = rows_start(self.len()) + self.start_of(index);
+        prefetch_index(self.block, offset);
+        prefetch_index(self.block, offset + 8);
+        RowAt { bucket: self.address, offset: offset as u32 }
+    }
+
     pub fn rows(self) -> impl Iterator<Item = Row<'a>> {
         (0..self.len()).map(move |index| self.row(index))
     }

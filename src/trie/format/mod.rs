@@ -74,6 +74,18 @@ impl<'a> View<'a> {
         Self { blocks, root: root.link, prefetches: root.prefetches, hasher }
     }
 
+    /// Whether the trie is small enough to stay in the cache.
+    #[inline]
+    pub fn is_cached(&self) -> bool {
+        self.prefetches == 0
+    }
+
+    /// The same trie, of whose buckets only the signatures are fetched ahead.
+    #[inline]
+    pub(super) fn fetching_signatures(self) -> Self {
+        Self { prefetches: self.prefetches.min(1), ..self }
+    }
+
     pub fn hasher(&self) -> &'a WordHasher {
         self.hasher
     }

@@ -1,11 +1,13 @@
 //! Questions to one version of the trie. Nothing here writes to it, or to anything shared.
 
+mod burst;
 mod collect;
 mod difference;
 mod key;
 mod search;
 mod walk;
 
+pub(crate) use burst::{BURST, Burst};
 pub(crate) use collect::{Collector, Found};
 pub(crate) use difference::{changed_entries, changed_rows};
 pub(crate) use search::{Relation, Search};

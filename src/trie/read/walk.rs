@@ -1,8 +1,7 @@
 //! Finding the rows that match a key, in two stages.
 //!
 //! The first goes down the nodes and branches, and only lists the buckets that it reaches and asks
-//! the processor for them. The second reads them. So their cache misses overlap, for one key or,
-//! in `route_many`, for several.
+//! the processor for them. The second reads them. So their cache misses overlap.
 //!
 //! A *descent* follows the key's words down, and comes back for each `*` that it passed. A path has
 //! three parts (see [`Path`]), and so does the walk: one descent for the heads; one for the tails
@@ -21,7 +20,7 @@ use crate::trie::format::{Bucket, Inner, Kind, Link, Path, Row, RowAt, Step, Vie
 /// One key's walk. Its memory is kept from key to key, so that routing does not allocate.
 #[derive(Default)]
 pub(crate) struct Walk {
-    key: Key,
+    pub(super) key: Key,
     /// The `*` links that a descent has yet to follow.
     forks: Vec<Fork>,
     reached: Reached,
@@ -74,7 +73,7 @@ impl Walk {
     }
 
     #[inline(never)]
-    fn find_buckets(&mut self, view: &View<'_>) {
+    pub(super) fn find_buckets(&mut self, view: &View<'_>) {
         let steps = self.key.steps();
         // A descent leaves at most one fork behind for each word, and writes one more.
         let (forks, reached) = (room(&mut self.forks, steps.len() + 1), &mut self.reached);
@@ -110,12 +109,48 @@ impl Walk {
         view: &View<'a>,
         mut visit: impl FnMut(Row<'a>, RowAt) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let flow = scan(view, &self.reached.buckets, &self.key, &mut visit);
+        let flow = self.scan(
+            view,
+            #[inline(always)]
+            |bucket, index| {
+                let (row, at) = bucket.row_and_place(index);
+                if self.key.matches(row) { visit(row, at) } else { ControlFlow::Continue(()) }
+            },
+        );
+        self.end();
+        flow
+    }
+
+    /// Shows `visit` each row of the buckets that were reached whose signature allows a match.
+    #[inline(always)]
+    pub(super) fn scan<'a>(
+        &self,
+        view: &View<'a>,
+        mut visit: impl FnMut(Bucket<'a>, usize) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let mut floating = None;
+        for &link in &self.reached.buckets {
+            let bucket = Bucket::read(view.blocks, link);
+            let offered = match bucket.has_floating() {
+                true => *floating.get_or_insert_with(|| self.key.floating_signature()),
+                false => self.key.signature(),
+            };
+            let mut next = 0;
+            while let Some(index) = bucket.next_within(offered, next) {
+                next = index + 1;
+                visit(bucket, index)?;
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// Gives back the memory that an unusually large walk took.
+    #[inline(always)]
+    pub(super) fn end(&mut self) {
         if self.key.is_too_large() | is_too_large(&self.reached.buckets) {
             cold_path();
             *self = Self::default();
         }
-        flow
     }
 
     /// The nodes visited by all walks so far.
@@ -123,32 +158,6 @@ impl Walk {
     pub fn visits(&self) -> usize {
         self.reached.visits
     }
-}
-
-#[inline(always)]
-fn scan<'a>(
-    view: &View<'a>,
-    buckets: &[Link],
-    key: &Key,
-    visit: &mut impl FnMut(Row<'a>, RowAt) -> ControlFlow<()>,
-) -> ControlFlow<()> {
-    let mut floating = None;
-    for &link in buckets {
-        let bucket = Bucket::read(view.blocks, link);
-        let offered = match bucket.has_floating() {
-            true => *floating.get_or_insert_with(|| key.floating_signature()),
-            false => key.signature(),
-        };
-        let mut next = 0;
-        while let Some(index) = bucket.next_within(offered, next) {
-            let (row, at) = bucket.row_and_place(index);
-            next = index + 1;
-            if key.matches(row) {
-                visit(row, at)?;
-            }
-        }
-    }
-    ControlFlow::Continue(())
 }
 
 impl Reached {
