@@ -6,7 +6,7 @@
 //!
 //! The tag has the number of rows, the cells that they take, and whether any is floating.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 use prefetch_index::prefetch_index;
 use smallvec::SmallVec;
@@ -90,19 +90,28 @@ impl<'a> Bucket<'a> {
         (0..self.len()).map(move |index| self.row(index))
     }
 
-    /// The first row from `start` on that asks for no more than is `offered`.
+    /// Shows `visit` the index of each row that asks for no more than is `offered`.
     #[inline(always)]
-    pub fn next_within(self, offered: Signature, start: usize) -> Option<usize> {
-        let is_within = |cell: &Cell| Signature(cell.get()).is_within(offered);
-        // Four to a turn, since the compiler does not unroll a loop over atomics by itself.
-        let (mut rest, end) = (&self.signatures()[start..], self.len());
-        while let Some((four, later)) = rest.split_first_chunk::<4>() {
-            if let Some(index) = four.iter().position(is_within) {
-                return Some(end - rest.len() + index);
+    pub fn for_each_within<B>(
+        self,
+        offered: Signature,
+        mut visit: impl FnMut(usize) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        // Four to a turn, with no branch on what they hold. Even a bucket of one row has three
+        // more cells after its signature, so the last turn stays within what was written.
+        let (fours, _) = self.block[BODY..BODY + self.len().next_multiple_of(4)].as_chunks::<4>();
+        for (first, fours) in (0..).step_by(64).zip(fours.chunks(16)) {
+            let add = |bits: u64, cell: &Cell| {
+                2 * bits + u64::from(Signature(cell.get()).is_within(offered))
+            };
+            let mut bits = fours.iter().rev().fold(0, |bits, four| four.iter().rev().fold(bits, add));
+            bits &= u64::MAX >> (64 - (self.len() - first).min(64));
+            while bits != 0 {
+                visit(first + bits.trailing_zeros() as usize)?;
+                bits &= bits - 1;
             }
-            rest = later;
         }
-        rest.iter().position(is_within).map(|index| end - rest.len() + index)
+        ControlFlow::Continue(())
     }
 
     /// The index of the row of `path`.

@@ -135,11 +135,7 @@ impl Walk {
                 true => *floating.get_or_insert_with(|| self.key.floating_signature()),
                 false => self.key.signature(),
             };
-            let mut next = 0;
-            while let Some(index) = bucket.next_within(offered, next) {
-                next = index + 1;
-                visit(bucket, index)?;
-            }
+            bucket.for_each_within(offered, #[inline(always)] |index| visit(bucket, index))?;
         }
         ControlFlow::Continue(())
     }
