@@ -134,7 +134,7 @@ impl Checker<'_> {
 
     fn bucket(&mut self, bucket: Bucket<'_>, way: &Way, born: u64) {
         assert!(bucket.len() > 0, "a bucket is empty");
-        assert_eq!(bucket.has_floating(), bucket.rows().any(|row| row.shape() == Shape::Floating));
+        assert_eq!(bucket.shape(), bucket.rows().map(Row::shape).fold(Shape::Open, Shape::max));
         let paths: Vec<_> =
             bucket.rows().map(|row| Path::of_row(row, self.trie.view().hasher)).collect();
         let collide = paths.iter().all(|path| path.steps == paths[0].steps);

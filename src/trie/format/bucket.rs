@@ -4,7 +4,7 @@
 //! header │ tag │ a signature for each row │ where each row starts, four to a cell │ the rows
 //! ```
 //!
-//! The tag has the number of rows, the cells that they take, and whether any is floating.
+//! The tag has the number of rows, the cells that they take, and the latest [`Shape`] among them.
 
 use std::ops::{ControlFlow, Range};
 
@@ -14,8 +14,6 @@ use smallvec::SmallVec;
 use super::inner::BUCKET;
 use super::{BODY, Link, PREFETCH_CELLS, Path, Row, RowAt, Shape, Signature, Tag, View};
 use crate::store::{Address, Blocks, Cell, HEADER_CELLS, Store, copy_cells};
-
-const HAS_FLOATING: u8 = 1;
 
 #[derive(Clone, Copy)]
 pub(in crate::trie) struct Bucket<'a> {
@@ -50,10 +48,10 @@ impl<'a> Bucket<'a> {
         self.tag.extra as usize
     }
 
-    /// Whether a row has something after a `#`.
+    /// The latest shape of a row. It is at least `Open`, since a key offers the same to `Fixed`.
     #[inline(always)]
-    pub fn has_floating(self) -> bool {
-        self.tag.flags & HAS_FLOATING != 0
+    pub fn shape(self) -> Shape {
+        Shape::from_bits(self.tag.flags)
     }
 
     #[inline(always)]
@@ -104,7 +102,8 @@ impl<'a> Bucket<'a> {
             let add = |bits: u64, cell: &Cell| {
                 2 * bits + u64::from(Signature(cell.get()).is_within(offered))
             };
-            let mut bits = fours.iter().rev().fold(0, |bits, four| four.iter().rev().fold(bits, add));
+            let mut bits =
+                fours.iter().rev().fold(0, |bits, four| four.iter().rev().fold(bits, add));
             bits &= u64::MAX >> (64 - (self.len() - first).min(64));
             while bits != 0 {
                 visit(first + bits.trailing_zeros() as usize)?;
@@ -168,7 +167,7 @@ pub(in crate::trie) struct BucketBuilder<'a> {
     parts: SmallVec<[Part<'a>; 4]>,
     rows: usize,
     cells: usize,
-    has_floating: bool,
+    shape: Shape,
 }
 
 enum Part<'a> {
@@ -188,15 +187,17 @@ impl<'a> BucketBuilder<'a> {
         let end =
             if rows.end == bucket.len() { bucket.row_cells() } else { bucket.start_of(rows.end) };
         let cells = bucket.start_of(rows.start)..end;
-        self.has_floating |= bucket.has_floating()
-            && rows.clone().any(|index| bucket.row(index).shape() == Shape::Floating);
+        if bucket.shape() > self.shape.max(Shape::Open) {
+            let shapes = rows.clone().map(|index| bucket.row(index).shape());
+            self.shape = shapes.fold(self.shape, Shape::max);
+        }
         (self.rows, self.cells) = (self.rows + rows.len(), self.cells + cells.len());
         self.parts.push(Part::Old(link, rows, cells));
     }
 
     #[inline]
     pub fn add(&mut self, path: &Path, row: &'a [u64]) {
-        self.has_floating |= path.shape == Shape::Floating;
+        self.shape = self.shape.max(path.shape);
         (self.rows, self.cells) = (self.rows + 1, self.cells + row.len());
         self.parts.push(Part::New(path.signature, row));
     }
@@ -207,7 +208,7 @@ impl<'a> BucketBuilder<'a> {
             return Link::NONE;
         }
         let address = store.allocate(rows_start(self.rows) + self.cells);
-        let (blocks, flags) = (store.blocks(), if self.has_floating { HAS_FLOATING } else { 0 });
+        let (blocks, flags) = (store.blocks(), self.shape.max(Shape::Open) as u8);
         let block = blocks.get(address);
         let tag = Tag { kind: BUCKET, flags, count: self.rows, extra: self.cells as u32 };
         block[HEADER_CELLS].set(tag.bits());

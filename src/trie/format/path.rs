@@ -66,7 +66,7 @@ const THREE_BITS: [u64; 256] = {
 };
 
 impl Signature {
-    /// The word of this step is somewhere. Only words after a `#` ask for that.
+    /// The word of this step is somewhere. Only words between two `#`s ask for that.
     #[inline(always)]
     pub fn anywhere(word: Step) -> Self {
         Self::rotated(word, 0)
@@ -78,16 +78,16 @@ impl Signature {
         Self::rotated(word, index as u32 + 1)
     }
 
+    /// The word of this step has `after` words after it.
+    #[inline(always)]
+    pub fn before_end(word: Step, after: usize) -> Self {
+        Self::rotated(word, 63 - after as u32 % 64)
+    }
+
     /// It takes the low bits of the hash, since the rows of a bucket have the same high ones.
     #[inline(always)]
     fn rotated(word: Step, by: u32) -> Self {
         Self(THREE_BITS[usize::from((word.0 >> 2) as u8)].rotate_left((word.0 >> 10) + by))
-    }
-
-    /// That word is the last.
-    #[inline(always)]
-    pub fn last(self) -> Self {
-        Self(self.0.rotate_right(1))
     }
 
     /// There are exactly so many words.
@@ -208,14 +208,13 @@ impl Path {
         let Self { cells, steps, signature, head_signature, shape, .. } = self;
         steps.push(Step::ROOT);
         // The places in `steps` of the first `#` and the last.
-        let (mut manys, mut state, mut word) = (None, hasher.start(), Signature::default());
+        let (mut manys, mut state) = (None, hasher.start());
         for &cell in cells.iter() {
             state = hasher.add(state, cell);
             if !ends_word(cell) {
                 continue;
             }
             let place = steps.len();
-            word = Signature::default();
             match cell {
                 ONE => steps.push(Step::ONE),
                 MANY => {
@@ -224,10 +223,8 @@ impl Path {
                 }
                 _ => {
                     let step = Step::word(state);
-                    word = Signature::anywhere(step);
-                    match manys {
-                        None => head_signature.add(Signature::at(step, place - 1)),
-                        Some(_) => signature.add(word),
+                    if manys.is_none() {
+                        head_signature.add(Signature::at(step, place - 1));
                     }
                     steps.push(step);
                 }
@@ -239,11 +236,17 @@ impl Path {
             None => signature.add(Signature::length(steps.len() - 1)),
             Some((first, _)) if first == steps.len() - 1 => *shape = Shape::Open,
             Some((first, last)) => {
-                *shape = Shape::Floating;
-                signature.add(word.last());
+                *shape = if first == last { Shape::Tailed } else { Shape::Floating };
                 // head # middle # tail  →  head # liat # middle
                 let (tail, rest) = (steps.len() - 1 - last, &mut steps[first + 1..]);
                 rest.reverse();
+                for (after, &step) in rest.iter().enumerate() {
+                    signature.add(match step.edge() {
+                        Edge::Word if after < tail => Signature::before_end(step, after),
+                        Edge::Word => Signature::anywhere(step),
+                        _ => Signature::default(),
+                    });
+                }
                 if let Some(middle) = rest.get_mut(tail + 1..) {
                     middle.reverse();
                 }

@@ -19,16 +19,32 @@ use super::{Entry, List, Path, Run, Subtree};
 use crate::store::{Address, Cell};
 use crate::syntax::Dialect;
 
-/// Where a pattern's `#`s are, which decides how it is compared with a key.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Where a pattern's `#`s are, which decides how it is compared with a key. The later the shape,
+/// the more work that takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::trie) enum Shape {
     /// It has none.
     #[default]
     Fixed,
     /// It has one, as its last word.
     Open,
-    /// Something follows a `#`.
+    /// It has one, and words after it, which are held to the end of a key.
+    Tailed,
+    /// It has several, and the words between them may be anywhere.
     Floating,
+}
+
+impl Shape {
+    /// From the low two bits.
+    #[inline(always)]
+    pub(super) fn from_bits(bits: u8) -> Self {
+        match bits & 3 {
+            0 => Self::Fixed,
+            1 => Self::Open,
+            2 => Self::Tailed,
+            _ => Self::Floating,
+        }
+    }
 }
 
 const GROUPED: u64 = 1 << 2;
@@ -90,11 +106,7 @@ impl<'a> Row<'a> {
 
     #[inline(always)]
     pub(in crate::trie) fn shape(self) -> Shape {
-        match self.head & 3 {
-            0 => Shape::Fixed,
-            1 => Shape::Open,
-            _ => Shape::Floating,
-        }
+        Shape::from_bits(self.head as u8)
     }
 
     #[inline(always)]

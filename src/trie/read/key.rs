@@ -23,7 +23,7 @@ pub(super) struct Key {
     cell_count: usize,
     steps: Vec<Step>,
     word_count: usize,
-    /// What it offers to rows that are not floating.
+    /// What it offers to rows that have nothing after a `#`.
     signature: Signature,
     /// MQTT's `$` rule: no pattern that starts with a wildcard matches.
     is_hidden: bool,
@@ -100,16 +100,17 @@ impl Key {
         self.signature
     }
 
-    /// What it offers to floating rows too. This has more bits set, and so lets more rows through.
+    /// What it offers to tailed rows too, and to floating ones as well. Each has more bits set than
+    /// the one before, and so lets more rows through.
     #[inline(never)]
-    pub fn floating_signature(&self) -> Signature {
-        let (mut signature, mut last) = (self.signature, Signature::default());
-        for &step in self.steps() {
-            last = Signature::anywhere(step);
-            signature.add(last);
+    pub fn wider_signatures(&self) -> [Signature; 2] {
+        let (mut tailed, mut floating) = (self.signature, Signature::default());
+        for (after, &step) in self.steps().iter().rev().enumerate() {
+            tailed.add(Signature::before_end(step, after));
+            floating.add(Signature::anywhere(step));
         }
-        signature.add(last.last());
-        signature
+        floating.add(tailed);
+        [tailed, floating]
     }
 
     #[inline(always)]
@@ -124,8 +125,8 @@ impl Key {
             return false;
         }
         let shape = row.shape();
-        if shape == Shape::Floating {
-            return matches_floating(pattern, key).is_some();
+        if shape > Shape::Open {
+            return matches_in_pieces(pattern, key).is_some();
         }
         let is_open = shape == Shape::Open;
         let piece = &pattern[..pattern.len() - usize::from(is_open)];
@@ -152,7 +153,7 @@ fn end_of_piece(piece: &[Cell], key: &[KeyCell], mut at: usize) -> Option<usize>
 /// its end. Each of the others takes the first place where it fits, which leaves the most room for
 /// the rest, so nothing is tried twice.
 #[inline(never)]
-fn matches_floating(pattern: &[Cell], key: &[KeyCell]) -> Option<()> {
+fn matches_in_pieces(pattern: &[Cell], key: &[KeyCell]) -> Option<()> {
     let mut pieces = pattern.split(|cell| cell.get() == MANY);
     let (head, tail) = (pieces.next()?, pieces.next_back()?);
     let mut at = end_of_piece(head, key, 0)?;

@@ -15,7 +15,7 @@ use hashbrown::HashSet;
 use super::key::Key;
 use super::{is_too_large, room};
 use crate::syntax::Dialect;
-use crate::trie::format::{Bucket, Inner, Kind, Link, Path, Row, RowAt, Step, View};
+use crate::trie::format::{Bucket, Inner, Kind, Link, Path, Row, RowAt, Shape, Step, View};
 
 /// One key's walk. Its memory is kept from key to key, so that routing does not allocate.
 #[derive(Default)]
@@ -128,14 +128,19 @@ impl Walk {
         view: &View<'a>,
         mut visit: impl FnMut(Bucket<'a>, usize) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let mut floating = None;
+        let mut wider = None;
         for &link in &self.reached.buckets {
             let bucket = Bucket::read(view.blocks, link);
-            let offered = match bucket.has_floating() {
-                true => *floating.get_or_insert_with(|| self.key.floating_signature()),
-                false => self.key.signature(),
+            let offered = match bucket.shape() {
+                Shape::Fixed | Shape::Open => self.key.signature(),
+                shape => wider.get_or_insert_with(|| self.key.wider_signatures())
+                    [usize::from(shape == Shape::Floating)],
             };
-            bucket.for_each_within(offered, #[inline(always)] |index| visit(bucket, index))?;
+            bucket.for_each_within(
+                offered,
+                #[inline(always)]
+                |index| visit(bucket, index),
+            )?;
         }
         ControlFlow::Continue(())
     }
