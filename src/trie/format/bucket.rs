@@ -6,6 +6,7 @@
 //!
 //! The tag has the number of rows, the cells that they take, and the latest [`Shape`] among them.
 
+use std::hint::cold_path;
 use std::ops::{ControlFlow, Range};
 
 use prefetch_index::prefetch_index;
@@ -95,22 +96,28 @@ impl<'a> Bucket<'a> {
         offered: Signature,
         mut visit: impl FnMut(usize) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        // Four to a turn, with no branch on what they hold. Even a bucket of one row has three
-        // more cells after its signature, so the last turn stays within what was written.
-        let (fours, _) = self.block[BODY..BODY + self.len().next_multiple_of(4)].as_chunks::<4>();
-        for (first, fours) in (0..).step_by(64).zip(fours.chunks(16)) {
-            let add = |bits: u64, cell: &Cell| {
-                2 * bits + u64::from(Signature(cell.get()).is_within(offered))
-            };
-            let mut bits =
-                fours.iter().rev().fold(0, |bits, four| four.iter().rev().fold(bits, add));
-            bits &= u64::MAX >> (64 - (self.len() - first).min(64));
+        let add = |bits: u64, cell: &Cell| {
+            2 * bits + u64::from(Signature(cell.get()).is_within(offered))
+        };
+        let mut first = 0;
+        loop {
+            // Four to a turn, with no branch on what they hold. Even a bucket of one row has three
+            // more cells after its signature, so the last turn stays within what was written.
+            let rows = (self.len() - first).min(64);
+            let (fours, _) = self.block[BODY + first..][..(rows + 3) & !3].as_chunks::<4>();
+            let mut bits = fours.iter().rfold(0, |bits, four| four.iter().rfold(bits, add));
+            bits &= u64::MAX >> (64 - rows);
             while bits != 0 {
                 visit(first + bits.trailing_zeros() as usize)?;
                 bits &= bits - 1;
             }
+            first += 64;
+            if first >= self.len() {
+                return ControlFlow::Continue(());
+            }
+            // Only rows whose hashes all collide share so large a bucket.
+            cold_path();
         }
-        ControlFlow::Continue(())
     }
 
     /// The index of the row of `path`.

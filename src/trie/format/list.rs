@@ -106,7 +106,7 @@ pub(in crate::trie) struct Chunk<'a> {
 const VALUED: u8 = 0x80;
 
 impl<'a> Chunk<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn read(blocks: &'a Blocks, address: Address) -> Self {
         let block = blocks.get(address);
         let Tag { flags, count, extra, .. } = Tag::of(block);

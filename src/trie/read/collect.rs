@@ -2,15 +2,17 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::hint::cold_path;
+use std::mem;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{is_too_large, room};
-use crate::store::{Blocks, spread};
-use crate::trie::format::{Chunk, List, Row, RowAt, Subtree, View};
+use crate::store::{Address, Blocks, spread};
+use crate::trie::format::{Chunk, List, Row, RowAt, View};
 
 const INLINE: usize = 16;
-/// A mark for every id is twice as quick as a hash set, and up to here it is no larger.
+/// A mark for every id is twice as quick as a hash set, and with this many for each id of the
+/// result it is no larger. An id beyond the marks sends the whole result to the set.
 const MARKS_PER_ID: usize = 32;
 
 /// The ids of distinct destinations, in no particular order.
@@ -19,15 +21,17 @@ pub(crate) type Found = SmallVec<[u32; INLINE]>;
 /// The working memory of one result. It is as large as the result, whatever the size of the table.
 #[derive(Default)]
 pub(crate) struct Collector {
-    /// Destinations, with repeats.
+    /// The destinations of short lists, with repeats.
     ids: Vec<u32>,
+    /// The lowest chunks of long lists, and how many destinations those have.
+    chunks: Vec<Address>,
+    in_chunks: usize,
     lists: usize,
+    /// By id, the `stamp` of the last result that had it. So no result has to clear its marks.
+    marks: Vec<u8>,
+    stamp: u8,
     /// A hash set of ids plus one. All zero between results.
     set: Vec<u32>,
-    /// By id, whether it has been met. All false between results.
-    marks: Vec<bool>,
-    /// Where the distinct ids go. Writing them back over `ids` would stall each read behind a write.
-    kept: Vec<u32>,
     /// The rows of groups, each with its group's id.
     groups: Vec<(u32, RowAt)>,
     random: Random,
@@ -50,18 +54,22 @@ impl Collector {
         self.lists += 1;
         match row.list() {
             List::Short(run) => run.keys.iter().for_each(|key| self.ids.push(key.get() as u32)),
-            List::Long(subtree) => self.add_subtree(view.blocks, subtree),
+            List::Long(subtree) => {
+                self.in_chunks += subtree.len;
+                self.add_chunks(view.blocks, subtree.chunk);
+            }
         }
     }
 
     /// Recurses only as deep as the B-tree.
     #[inline(never)]
-    fn add_subtree(&mut self, blocks: &Blocks, subtree: Subtree) {
-        let chunk = Chunk::read(blocks, subtree.chunk);
-        if chunk.height == 0 {
-            return self.ids.extend(chunk.run.keys.iter().map(|key| key.get() as u32));
+    fn add_chunks(&mut self, blocks: &Blocks, address: Address) {
+        let chunk = Chunk::read(blocks, address);
+        match chunk.height {
+            0 => self.chunks.push(address),
+            1 => self.chunks.extend(chunk.children().map(|child| child.chunk)),
+            _ => chunk.children().for_each(|child| self.add_chunks(blocks, child.chunk)),
         }
-        chunk.children().for_each(|child| self.add_subtree(blocks, child));
     }
 
     /// Fills the empty `found` with what was added, and one member of each group. With `by_name`,
@@ -71,8 +79,8 @@ impl Collector {
         if !self.groups.is_empty() {
             self.pick_members(view, by_name);
         }
-        if self.ids.len() > INLINE {
-            self.finish_long(found);
+        if self.ids.len() > INLINE || self.in_chunks > 0 {
+            self.finish_long(view.blocks, found);
         } else {
             *found = Found::from_buf([0; INLINE]);
             let count = distinct_few(&self.ids, found);
@@ -101,28 +109,59 @@ impl Collector {
     }
 
     #[inline(never)]
-    fn finish_long(&mut self, found: &mut Found) {
-        let ids = &self.ids[..];
-        *found = if self.lists == 1 {
-            Found::from_slice(ids)
+    fn finish_long(&mut self, blocks: &Blocks, found: &mut Found) {
+        let len = self.ids.len() + mem::take(&mut self.in_chunks);
+        let all = Repeats { ids: &self.ids, chunks: &self.chunks, blocks };
+        *found = smallvec![0; len];
+        let count = if self.lists == 1 {
+            all.keep(found, |_| Some(true))
         } else {
-            let (kept, id_bound) = (
-                room(&mut self.kept, ids.len()),
-                ids.iter().fold(0, |bits, id| bits | id) as usize + 1,
-            );
-            let count = match id_bound <= MARKS_PER_ID * ids.len() {
-                true => distinct_by_marks(ids, kept, room(&mut self.marks, id_bound)),
-                false => distinct_by_set(
-                    ids,
-                    kept,
-                    room(&mut self.set, (4 * ids.len()).next_power_of_two()),
-                ),
-            };
-            Found::from_slice(&kept[..count])
+            if self.stamp == u8::MAX {
+                self.marks.fill(0);
+            }
+            self.stamp = self.stamp % u8::MAX + 1;
+            let (marks, stamp) = (room(&mut self.marks, MARKS_PER_ID * len), self.stamp);
+            all.keep(found, |id| Some(mem::replace(marks.get_mut(id as usize)?, stamp) != stamp))
         };
-        if is_too_large(&self.ids) || is_too_large(&self.set) || is_too_large(&self.marks) {
-            (self.ids, self.kept, self.set, self.marks) = Default::default();
+        let count = count.or_else(|| {
+            let set = room(&mut self.set, (4 * len).next_power_of_two());
+            let count = all.keep(found, |id| Some(insert(set, id)));
+            set.fill(0);
+            count
+        });
+        found.truncate(count.expect("the set has room for every id"));
+        self.chunks.clear();
+        if is_too_large(&self.ids)
+            || is_too_large(&self.chunks)
+            || is_too_large(&self.set)
+            || is_too_large(&self.marks)
+        {
+            (self.ids, self.chunks, self.set, self.marks) = Default::default();
         }
+    }
+}
+
+/// The ids of one result, in which some may be repeated.
+struct Repeats<'a> {
+    ids: &'a [u32],
+    chunks: &'a [Address],
+    blocks: &'a Blocks,
+}
+
+impl Repeats<'_> {
+    /// Copies to `kept` each id that `is_new`, and counts them. Gives up if `is_new` does.
+    #[inline(always)]
+    fn keep(&self, kept: &mut [u32], mut is_new: impl FnMut(u32) -> Option<bool>) -> Option<usize> {
+        // Always written and counted only if new: a branch here could not be predicted.
+        let mut keep = |count: usize, id: u32| {
+            kept[count] = id;
+            Some(count + usize::from(is_new(id)?))
+        };
+        let count = self.ids.iter().copied().try_fold(0, &mut keep)?;
+        self.chunks.iter().try_fold(count, |count, &chunk| {
+            let keys = Chunk::read(self.blocks, chunk).run.keys;
+            keys.iter().map(|key| key.get() as u32).try_fold(count, &mut keep)
+        })
     }
 }
 
@@ -142,35 +181,18 @@ fn distinct_few(ids: &[u32], kept: &mut [u32]) -> usize {
     count
 }
 
-/// The same for many, with a mark for every id.
-fn distinct_by_marks(ids: &[u32], kept: &mut [u32], marks: &mut [bool]) -> usize {
-    let mut count = 0;
-    for &id in ids {
-        // Always written and counted only if new: a branch here could not be predicted.
-        kept[count] = id;
-        count += usize::from(!std::mem::replace(&mut marks[id as usize], true));
+/// Puts `id` in a hash set, and says whether it is new. Ids are handed out from the lowest, so an
+/// id is its own first hash. After a collision each id goes on by a stride of its own.
+#[inline(always)]
+fn insert(set: &mut [u32], id: u32) -> bool {
+    let mask = set.len() - 1;
+    let mut slot = id as usize & mask;
+    // Nonzero only if the slot holds another id. One test, so that it can be predicted.
+    while set[slot].min(set[slot] ^ (id + 1)) != 0 {
+        cold_path();
+        slot = (slot + (spread(id) as usize >> 8 | 1)) & mask;
     }
-    marks.fill(false);
-    count
-}
-
-/// The same for ids that lie far apart. They are handed out from the lowest, so an id is its own
-/// first hash. After a collision each id goes on by a stride of its own.
-fn distinct_by_set(ids: &[u32], kept: &mut [u32], set: &mut [u32]) -> usize {
-    let (mask, mut count) = (set.len() - 1, 0);
-    for &id in ids {
-        let mut slot = id as usize & mask;
-        // Nonzero only if the slot holds another id. One test, so that it can be predicted.
-        while set[slot].min(set[slot] ^ (id + 1)) != 0 {
-            cold_path();
-            slot = (slot + (spread(id) as usize >> 8 | 1)) & mask;
-        }
-        kept[count] = id;
-        count += usize::from(set[slot] == 0);
-        set[slot] = id + 1;
-    }
-    set.fill(0);
-    count
+    mem::replace(&mut set[slot], id + 1) == 0
 }
 
 /// A thread's own dice, so that choosing a member writes nothing that another thread reads.
