@@ -1,7 +1,5 @@
 //! A key, split and hashed once, and the exact test of a row against it.
 
-use std::hint::select_unpredictable;
-
 use super::{is_too_large, room};
 use crate::store::Cell;
 use crate::syntax::{Dialect, STRIDE, Words, short_words};
@@ -135,16 +133,15 @@ impl Key {
 }
 
 /// Lays `piece`, which has no `#`, over the key from the word at `at`. Gives where it ends if it fits.
-///
-/// It does not branch on `*`, which could not be predicted.
 #[inline(always)]
 fn end_of_piece(piece: &[Cell], key: &[KeyCell], mut at: usize) -> Option<usize> {
     for cell in piece {
         let (cell, word) = (cell.get(), key.get(at)?);
-        if select_unpredictable(cell == ONE, word.bits, cell) != word.bits {
-            return None;
-        }
-        at = select_unpredictable(cell == ONE, word.next_word, at + 1);
+        at = match cell {
+            _ if cell == word.bits => at + 1,
+            ONE => word.next_word,
+            _ => return None,
+        };
     }
     Some(at)
 }
