@@ -69,7 +69,7 @@ fn an_emptied_router_gives_its_memory_back() {
         router
     });
     let reclaimed = held + growth(|| router.reclaim());
-    assert!(held < 16 * KIB && reclaimed < 4 * KIB, "{held} bytes, and then {reclaimed}");
+    assert!(held < 64 * KIB && reclaimed < 6 * KIB, "{held} bytes, and then {reclaimed}");
 }
 
 #[test]

@@ -96,9 +96,8 @@ impl<'a> Bucket<'a> {
         offered: Signature,
         mut visit: impl FnMut(usize) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        let add = |bits: u64, cell: &Cell| {
-            2 * bits + u64::from(Signature(cell.get()).is_within(offered))
-        };
+        let add =
+            |bits: u64, cell: &Cell| 2 * bits + u64::from(Signature(cell.get()).is_within(offered));
         let mut first = 0;
         loop {
             // Four to a turn, with no branch on what they hold. Even a bucket of one row has three

@@ -2,6 +2,7 @@
 //! it keeps private.
 
 #![allow(unused, reason = "the unit tests, which use the rest, are not compiled")]
+#![allow(unfulfilled_lint_expectations, reason = "some lints apply only to what is exported")]
 
 #[path = "../../../src/quiet.rs"]
 mod quiet;
