@@ -13,11 +13,11 @@ use super::{
     Address, Blocks, CELL_BYTES, Cell, DeadLists, Epoch, HEADER_CELLS, Work, born, copy_cells,
 };
 
-/// Segments are drained while more than one cell is free for this many live ones.
-const LIVE_PER_FREE: usize = 5;
-/// A new segment adds one block for this many live ones of its size. That must leave fewer free
+/// Segments are drained while more than one cell is free for this many that are *taken*: live or dead.
+const TAKEN_PER_FREE: usize = 5;
+/// A new segment adds one block for this many taken ones of its size. That must leave fewer free
 /// than the line above allows, or growing would set off draining.
-const LIVE_PER_NEW: usize = 8;
+const TAKEN_PER_NEW: usize = 8;
 /// Free cells that even an empty table may keep, so that a client that comes and goes does not get
 /// a new segment each time.
 const LEAST_SLACK: usize = 64;
@@ -163,8 +163,8 @@ impl Store {
 
     #[cold]
     fn add_segment(&mut self, class: usize) {
-        let (block_cells, live) = (block_cells(class), self.space.classes[class].live);
-        let blocks = (live / LIVE_PER_NEW).min(self.tuning.segment_cells / block_cells).max(1);
+        let (block_cells, taken) = (block_cells(class), self.space.classes[class].taken);
+        let blocks = (taken / TAKEN_PER_NEW).min(self.tuning.segment_cells / block_cells).max(1);
         let number = self.space.add(class, blocks, self.dead.epoch());
         Work::Cells.count(blocks * block_cells);
         let cells = iter::repeat_with(Cell::unused).take(blocks * block_cells).collect();
@@ -178,9 +178,9 @@ impl Store {
         let Some(number) = self.draining else {
             let Space { cells, live_cells, dead_cells, dying_cells, .. } = self.space;
             let slack = if thorough { 0 } else { self.tuning.slack_cells };
-            let allowed = live_cells / LIVE_PER_FREE + slack.min(LEAST_SLACK.max(live_cells));
             // What is dying will be free in a moment, unless somebody holds the current table.
-            if cells - live_cells - dead_cells + dying_cells <= allowed {
+            let taken = live_cells + dead_cells - dying_cells;
+            if cells - taken <= taken / TAKEN_PER_FREE + slack.min(LEAST_SLACK.max(live_cells)) {
                 return Shrink::Done;
             }
             self.start_draining();
@@ -206,7 +206,7 @@ impl Store {
         let candidates = (self.cursor..self.cursor + looks).filter_map(|turn| {
             let number = turn % segments.len();
             let segment = segments[number].as_ref().filter(|it| it.state != State::Dropped)?;
-            let is_sparse = (segment.blocks - segment.live) * LIVE_PER_FREE > segment.live;
+            let is_sparse = (segment.blocks - segment.live) * TAKEN_PER_FREE > segment.live;
             is_sparse.then_some((segment.live * SEGMENT_CELLS / segment.blocks, number))
         });
         self.draining = candidates.min().map(|(_, number)| number);

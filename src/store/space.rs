@@ -39,7 +39,8 @@ pub(super) enum State {
 /// The segments whose blocks have one size.
 #[derive(Default)]
 pub(super) struct Class {
-    pub live: usize,
+    /// Blocks that are live or dead.
+    pub taken: usize,
     pub open: SmallVec<[u32; 4]>,
 }
 
@@ -120,7 +121,7 @@ impl Space {
         }
         segment.live_bits[unit / 64] |= 1 << (unit % 64);
         segment.live += 1;
-        class.live += 1;
+        class.taken += 1;
         self.live_blocks += 1;
         self.live_cells += segment.block_cells;
         Address::new(number, unit * ALIGNMENT)
@@ -144,7 +145,6 @@ impl Space {
         assert!(*bits & bit != 0, "a block dies once");
         *bits ^= bit;
         (segment.live, segment.dead) = (segment.live - 1, segment.dead + 1);
-        self.classes[segment.class].live -= 1;
         self.live_blocks -= 1;
         (self.live_cells, self.dead_cells) = (self.live_cells - cells, self.dead_cells + cells);
         cells
@@ -160,6 +160,7 @@ impl Space {
         }
         segment.free.push((block.offset() / ALIGNMENT) as u16);
         self.dead_cells -= segment.block_cells;
+        self.classes[segment.class].taken -= 1;
         if segment.state == State::Full {
             let open = &mut self.classes[segment.class].open;
             segment.state = State::Open(open.len() as u32);
@@ -184,7 +185,9 @@ impl Space {
 
     pub fn drop_segment(&mut self, number: usize) {
         self.close(number, State::Dropped);
-        let &mut Segment { block_cells, blocks, dead, .. } = self.segment(number);
+        let &mut Segment { class, block_cells, blocks, live, dead, .. } = self.segment(number);
+        assert_eq!(live, 0, "a segment is dropped with live blocks");
+        self.classes[class].taken -= dead;
         self.cells -= blocks * block_cells;
         self.dead_cells -= dead * block_cells;
         self.dying_cells -= self.dying_cells.min(dead * block_cells);

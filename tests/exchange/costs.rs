@@ -195,5 +195,6 @@ fn deleting_everything_gives_the_memory_back() {
         crowded.commit(batch).unwrap();
         crowded.reclaim();
     });
-    assert!(bytes_kept(&kept) < 50_000 && kept.peak_mem() > 1_000_000, "{kept:?}");
+    // The exchanges that every topology has keep a page or two of 32 KiB in use.
+    assert!(bytes_kept(&kept) < 100_000 && kept.peak_mem() > 2_000_000, "{kept:?}");
 }

@@ -125,6 +125,6 @@ pub const VARIANTS: &[Variant] = &[
         mistake: "A segment is dropped before its live blocks have moved.",
         edits: &[Edit { file: BLOCKS, at: "[[segment.live_offsets().next()]]", wrong: "None" }],
         model: "a_dropped_segment_stays_with_its_readers",
-        symptom: "out of",
+        symptom: "dropped with live blocks",
     },
 ];

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::hint::cold_path;
 use std::mem;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{is_too_large, room};
 use crate::store::{Address, Blocks, spread};
@@ -13,7 +13,7 @@ use crate::trie::format::{Chunk, List, Row, RowAt, View};
 const INLINE: usize = 16;
 /// A mark for every id is twice as quick as a hash set, and with this many for each id of the
 /// result it is no larger. An id beyond the marks sends the whole result to the set.
-const MARKS_PER_ID: usize = 32;
+const MARKS_PER_ID: usize = 16;
 
 /// The ids of distinct destinations, in no particular order.
 pub(crate) type Found = SmallVec<[u32; INLINE]>;
@@ -32,6 +32,8 @@ pub(crate) struct Collector {
     stamp: u8,
     /// A hash set of ids plus one. All zero between results.
     set: Vec<u32>,
+    /// The distinct ids, until it is known whether they need an allocation.
+    kept: Vec<u32>,
     /// The rows of groups, each with its group's id.
     groups: Vec<(u32, RowAt)>,
     random: Random,
@@ -112,31 +114,31 @@ impl Collector {
     fn finish_long(&mut self, blocks: &Blocks, found: &mut Found) {
         let len = self.ids.len() + mem::take(&mut self.in_chunks);
         let all = Repeats { ids: &self.ids, chunks: &self.chunks, blocks };
-        *found = smallvec![0; len];
+        let kept = room(&mut self.kept, len);
         let count = if self.lists == 1 {
-            all.keep(found, |_| Some(true))
+            all.keep(kept, |_| Some(true))
         } else {
             if self.stamp == u8::MAX {
                 self.marks.fill(0);
             }
             self.stamp = self.stamp % u8::MAX + 1;
             let (marks, stamp) = (room(&mut self.marks, MARKS_PER_ID * len), self.stamp);
-            all.keep(found, |id| Some(mem::replace(marks.get_mut(id as usize)?, stamp) != stamp))
+            all.keep(kept, |id| Some(mem::replace(marks.get_mut(id as usize)?, stamp) != stamp))
         };
         let count = count.or_else(|| {
             let set = room(&mut self.set, (4 * len).next_power_of_two());
-            let count = all.keep(found, |id| Some(insert(set, id)));
+            let count = all.keep(kept, |id| Some(insert(set, id)));
             set.fill(0);
             count
         });
-        found.truncate(count.expect("the set has room for every id"));
+        *found = Found::from_slice(&kept[..count.expect("the set has room for every id")]);
         self.chunks.clear();
         if is_too_large(&self.ids)
-            || is_too_large(&self.chunks)
+            || is_too_large(&self.kept)
             || is_too_large(&self.set)
             || is_too_large(&self.marks)
         {
-            (self.ids, self.chunks, self.set, self.marks) = Default::default();
+            (self.ids, self.chunks, self.kept, self.set, self.marks) = Default::default();
         }
     }
 }
