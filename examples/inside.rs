@@ -47,7 +47,7 @@ pub fn pinning() -> Lines {
     }
     drop(held);
     router.reclaim();
-    lines.push(line("snapshot dropped"));
+    lines.push(line("dropped and reclaimed"));
     Ok(lines)
 }
 

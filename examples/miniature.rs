@@ -85,7 +85,7 @@ struct Dead {
 /// What only the writer sees. (`table/writer.rs`, `store/blocks.rs`)
 struct Writer {
     memory: Arc<[Block]>,
-    /// That of the table being made.
+    /// The epoch of the table being made.
     epoch: Epoch,
     /// Replaced tables that readers may still hold.
     retired: Vec<Arc<Table>>,

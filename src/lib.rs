@@ -40,7 +40,8 @@
 //! 4. A binding is a pattern and a destination, and is not counted. Unbinding what is absent is
 //!    reported, and is no error. `#` and `#.#` are different patterns.
 //! 5. Every commit costs what it changes, however large or old the table, however wide the node and
-//!    however popular the pattern.
+//!    however popular the pattern. Beyond that, the first commit to find that a snapshot has gone
+//!    drops what only that snapshot kept alive, outside the lock.
 //! 6. Routing visits a node at most once for each word of the key, whatever the number of `#`.
 //! 7. Routing leaves nothing behind. Once a thread is warm it does not allocate for up to 16
 //!    destinations, and allocates once for more. Past some 16,000 matching bindings it also
@@ -93,3 +94,9 @@ mod manual {
     #[doc = include_str!("../docs/syntax.md")]
     mod syntax {}
 }
+
+/// Counts on the thread that asks, for the store's tests.
+#[cfg(test)]
+#[global_allocator]
+static ALLOCATOR: mockalloc::Mockalloc<std::alloc::System> =
+    mockalloc::Mockalloc(std::alloc::System);

@@ -58,7 +58,7 @@ impl<'a, Q> Lookup<'a, Q> {
     fn rows_under(self, start: &mut Text) -> impl Iterator<Item = Row<'a>> + use<'a, Q> {
         let path = self.path(start.words(b"#"));
         let candidates = Search::new(self.table.view, &path, Relation::Covered);
-        candidates.filter(move |&row| path.starts_like(row))
+        candidates.filter(move |&row| path.compare(row).is_some())
     }
 
     /// The row that describes the bindings in `row`: itself, unless it is a condition of `any`.

@@ -121,7 +121,7 @@ where
     /// ```
     ///
     /// # Errors
-    /// As for [`commit`](Self::commit). It stops reading soon after the first.
+    /// As for [`commit`](Self::commit). It stops reading soon after the first error.
     pub fn load<B>(config: Config, bindings: impl IntoIterator<Item = B>) -> Result<Self, Error>
     where
         Batch<D, V>: Extend<B>,
@@ -184,7 +184,7 @@ where
         Snapshot { table: self.swap.load_full() }
     }
 
-    /// Binds `pattern` to `destination` with `value`, which replaces that binding's last.
+    /// Binds `pattern` to `destination` with `value`. If that binding exists, its value is replaced.
     ///
     /// # Errors
     /// As for [`commit`](Self::commit).
@@ -271,7 +271,7 @@ where
     }
 
     /// Applies `batch` in order, and returns once all of it is visible. Batches of other threads
-    /// may share its swap. One of thousands of operations is prepared on rayon's threads.
+    /// may share its swap. A batch of over 4,096 operations is prepared on rayon's threads.
     ///
     /// # Errors
     /// [`Error::Pattern`] or [`Error::Group`] for the first pattern or name that is not valid;
@@ -289,7 +289,8 @@ where
     /// in order with this thread's other changes; see [`Ticket`] for an example.
     ///
     /// That thread starts when it is needed, and ends after 50 ms without work. Dropping the last
-    /// clone of the router waits for it to apply what it accepted.
+    /// clone of the router waits for it to apply what it accepted. If the system refuses a thread,
+    /// this call applies the batch itself, and may wait.
     ///
     /// # Errors
     /// [`QueueFull`], which holds the batch, past [`Config::with_max_pending`]. Other refusals come
@@ -302,7 +303,8 @@ where
         queueing::submit(&self.swap, prepared).map(|ticket| Ticket(Ok(ticket))).map_err(QueueFull)
     }
 
-    /// [`commit`](Self::commit) for async tasks, on any executor. It never blocks.
+    /// [`commit`](Self::commit) for async tasks, on any executor. It never waits for another writer,
+    /// unless the system refuses the background thread.
     ///
     /// The first poll applies a small batch on the spot if no other writer is busy, and otherwise
     /// queues it for the background thread, even if the queue is full. Either way the batch has its

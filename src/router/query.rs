@@ -81,7 +81,7 @@ impl<'a> Query<'a> {
     fn next(&mut self, view: &View<'a>) -> Option<Row<'a>> {
         loop {
             let row = match &mut self.candidates {
-                Candidates::Searched(search) => search.find(|&row| self.path.starts_like(row))?,
+                Candidates::Searched(search) => search.next()?,
                 Candidates::Routed(rows) => view.row(rows.pop()?),
             };
             if self.is_answered_by(row) {
@@ -94,16 +94,27 @@ impl<'a> Query<'a> {
         // A pattern without wildcards is a key, and the route was exact.
         let is_routed_key =
             matches!(self.candidates, Candidates::Routed(_)) && !self.path.has_wildcard();
-        if is_routed_key || row.has_pattern_of(&self.path) {
+        if is_routed_key {
             return true;
         }
+        let Some(certain) = self.path.compare(row) else { return false };
+        let is_certain = match self.question {
+            Question::Equals => return row.has_pattern_of(&self.path),
+            Question::Covers => certain.covers,
+            Question::IsCoveredBy => certain.is_covered,
+            Question::Overlaps => certain.overlaps,
+        };
+        is_certain || self.is_answered_by_algebra(row)
+    }
+
+    fn is_answered_by_algebra(&self, row: Row<'_>) -> bool {
         let mut text = Text::new();
         row.spell(self.dialect, |bytes| text.extend_from_slice(bytes));
         let (query, bound) =
             (algebra::steps(&self.text, self.dialect), algebra::steps(&text, self.dialect));
         // A comparison costs at most the product of two lengths, and the router's limits bound both.
         let answer = match self.question {
-            Question::Equals => Ok(false),
+            Question::Equals => Ok(query == bound),
             Question::Covers => algebra::covers(&query, &bound, self.dialect, usize::MAX),
             Question::IsCoveredBy => algebra::covers(&bound, &query, self.dialect, usize::MAX),
             Question::Overlaps => algebra::overlaps(&query, &bound, self.dialect, usize::MAX),

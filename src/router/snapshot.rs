@@ -10,7 +10,7 @@ use super::query::{Question, Rows};
 use super::{Binding, Bindings, Difference, Matches, Routes};
 use crate::syntax::Pattern;
 use crate::table::{Error, Held, Table};
-use crate::trie::BURST;
+use crate::trie::CONVOY;
 use crate::trie::{Path, Search};
 
 /// Keys in a unit of parallel work. No more than this never start the pool.
@@ -68,7 +68,7 @@ impl<D, V> Snapshot<D, V> {
         keys: &[K],
         mut deliver: impl FnMut(usize, Result<Routes<'a, D, V>, Error>),
     ) {
-        self.in_bursts(keys, Table::route_together, |index, ids| {
+        self.in_convoys(keys, Table::route_together, |index, ids| {
             deliver(index, ids.map(|ids| Routes { table: Held::Borrowed(&self.table), ids }));
         });
     }
@@ -80,24 +80,24 @@ impl<D, V> Snapshot<D, V> {
         keys: &[K],
         mut deliver: impl FnMut(usize, Result<Matches<'a, D, V>, Error>),
     ) {
-        self.in_bursts(keys, Table::match_together, |index, rows| {
+        self.in_convoys(keys, Table::match_together, |index, rows| {
             deliver(index, rows.map(|rows| Matches { table: Held::Borrowed(&self.table), rows }));
         });
     }
 
-    /// Has `find` fill in a result for each valid key of a burst, and then delivers the burst.
+    /// Has `find` fill in a result for each valid key of a convoy, and then delivers them all.
     #[inline]
-    fn in_bursts<K: AsRef<[u8]>, R: Default>(
+    fn in_convoys<K: AsRef<[u8]>, R: Default>(
         &self,
         keys: &[K],
         find: impl Fn(&Table<D, V>, &[&[u8]], &mut [R]),
         mut deliver: impl FnMut(usize, Result<R, Error>),
     ) {
-        let mut results: [R; BURST] = array::from_fn(|_| R::default());
-        for (first, burst) in (0..).step_by(BURST).zip(keys.chunks(BURST)) {
+        let mut results: [R; CONVOY] = array::from_fn(|_| R::default());
+        for (first, convoy) in (0..).step_by(CONVOY).zip(keys.chunks(CONVOY)) {
             let (mut valid, mut refused) =
-                (SmallVec::<[&[u8]; BURST]>::new(), SmallVec::<[_; 2]>::new());
-            for (index, key) in (first..).zip(burst.iter().map(AsRef::as_ref)) {
+                (SmallVec::<[&[u8]; CONVOY]>::new(), SmallVec::<[_; 2]>::new());
+            for (index, key) in (first..).zip(convoy.iter().map(AsRef::as_ref)) {
                 match self.table.check_key(key) {
                     Ok(()) => valid.push(key),
                     Err(error) => refused.push((index, error)),
@@ -106,7 +106,7 @@ impl<D, V> Snapshot<D, V> {
             find(&self.table, &valid, &mut results[..valid.len()]);
 
             let (mut results, mut refused) = (results.iter_mut(), refused.into_iter().peekable());
-            for index in first..first + burst.len() {
+            for index in first..first + convoy.len() {
                 if let Some((_, error)) = refused.next_if(|(refused, _)| *refused == index) {
                     deliver(index, Err(error));
                 } else if let Some(result) = results.next() {
@@ -159,7 +159,9 @@ impl<D, V> Snapshot<D, V> {
     /// router.bind_with("order.#", 7, 2)?;
     ///
     /// let snapshot = router.snapshot();
-    /// let saved = snapshot.bindings().map(|b| (b.pattern(), *b.destination(), *b.value()));
+    /// // A member of a group would have to `join` again.
+    /// let plain = snapshot.bindings().filter(|binding| binding.group().is_none());
+    /// let saved = plain.map(|b| (b.pattern(), *b.destination(), *b.value()));
     /// let copy: Router<u32, u8> = Router::load(router.config().clone(), saved)?;
     /// assert_eq!(copy.bindings_of(&7), router.bindings_of(&7));
     /// # Ok::<(), topicswap::Error>(())
@@ -280,7 +282,8 @@ impl<D, V> Snapshot<D, V> {
         self.table.len == 0
     }
 
-    /// Starts at 0, and grows by one with each batch that changes anything.
+    /// Starts at 0, and grows by one with each batch that changes anything. Binding again what is
+    /// already bound counts as a change.
     #[must_use]
     pub fn version(&self) -> u64 {
         self.table.version

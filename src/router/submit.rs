@@ -75,7 +75,7 @@ where
 /// limit by one batch for each waiting caller. A wait that is given up keeps its place in the queue,
 /// as one operation, until its turn comes.
 ///
-/// Like a clone of the router, it keeps the table and the background thread alive.
+/// Like a clone of the router, it keeps the table alive.
 ///
 /// ```
 /// use topicswap::{Batch, Router};

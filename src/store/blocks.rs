@@ -1,7 +1,9 @@
 //! The writer's side of the blocks: allocating, freeing, and giving segments back.
 //!
-//! A block is *live* while the writer's trie has it, then *dead* while a published table may show
-//! it, and then *free*. Free blocks are used again, latest first. When too many are free, the store
+//! A block is *live* while the writer's trie has it, whether private or published. It is then
+//! *dead* while an older table may show it, and then *free*.
+//!
+//! Free blocks are used again, latest first. When too many are free, the store
 //! *drains* a sparse segment: it asks for its live blocks to be moved, one at a time, and drops it.
 
 use std::iter;
@@ -16,7 +18,7 @@ use super::{
 /// Segments are drained while more than one cell is free for this many that are *taken*: live or dead.
 const TAKEN_PER_FREE: usize = 5;
 /// A new segment adds one block for this many taken ones of its size. That must leave fewer free
-/// than the line above allows, or growing would set off draining.
+/// than `TAKEN_PER_FREE` allows, or growing would set off draining.
 const TAKEN_PER_NEW: usize = 8;
 /// Free cells that even an empty table may keep, so that a client that comes and goes does not get
 /// a new segment each time.

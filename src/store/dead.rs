@@ -1,7 +1,7 @@
 //! When may replaced memory be used again? The dead lists of ZFS, applied to tables.
 //!
 //! Something born in epoch 3 and replaced in epoch 8 is shown by tables 3 to 7. It goes on the dead
-//! list of table 7. When the readers have released that table, its list is gone through. Each item
+//! list of table 7. When the writer releases that table, its list is gone through. Each item
 //! moves to the list of the next older table that is still held, if it was born by then, and
 //! otherwise is free. So a held table pins what it shows, and nothing that came later.
 

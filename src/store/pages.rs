@@ -4,22 +4,23 @@ use std::sync::Arc;
 
 use super::{DeadLists, Epoch, Work};
 
-/// Pages in a group. A change copies one group and the list of groups: with 10 million bindings,
+/// Pages on a shelf. A change copies one shelf and the list of shelves: with 10 million bindings,
 /// that is about a hundred references each.
-const GROUP: usize = 128;
+const SHELF: usize = 128;
 
 type Page<T> = Arc<[T]>;
 
 /// What a table takes for each page: its reference, and the counts at the start of it.
 pub(super) const PAGE_OVERHEAD: usize = size_of::<Page<u8>>() + 2 * size_of::<usize>();
 
-/// Cheap to clone, and a clone does not see later changes. A page that is not there is empty.
+/// Cheap to clone, and a clone does not see later changes. Setting an empty page removes it, and
+/// `get` is only for pages that are there.
 ///
 /// The first `FLAT` pages are one load away, and the others two. An epoch's first change to one of
 /// the first copies up to `FLAT` references, so a table that changes often keeps few there.
 pub(crate) struct Pages<T, const FLAT: usize> {
     flat: List<Page<T>>,
-    groups: List<List<Page<T>>>,
+    shelves: List<List<Page<T>>>,
 }
 
 impl<T, const FLAT: usize> Pages<T, FLAT> {
@@ -27,14 +28,14 @@ impl<T, const FLAT: usize> Pages<T, FLAT> {
     pub fn get(&self, number: usize) -> &[T] {
         match self.flat.items.get(number) {
             Some(page) => page,
-            None => &self.groups.items[(number - FLAT) / GROUP].items[(number - FLAT) % GROUP],
+            None => &self.shelves.items[(number - FLAT) / SHELF].items[(number - FLAT) % SHELF],
         }
     }
 
     #[inline]
     pub fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.flat.items, &other.flat.items)
-            && Arc::ptr_eq(&self.groups.items, &other.groups.items)
+            && Arc::ptr_eq(&self.shelves.items, &other.shelves.items)
     }
 
     /// Puts `page` at `number`, in private copies of the lists that lead to it.
@@ -43,10 +44,10 @@ impl<T, const FLAT: usize> Pages<T, FLAT> {
             *self.flat.private(number, FLAT, dead) = page;
             return self.flat.trim(|page| page.is_empty());
         };
-        let group = self.groups.private(number / GROUP, usize::MAX, dead);
-        *group.private(number % GROUP, GROUP, dead) = page;
-        group.trim(|page| page.is_empty());
-        self.groups.trim(|group| group.items.is_empty());
+        let shelf = self.shelves.private(number / SHELF, usize::MAX, dead);
+        *shelf.private(number % SHELF, SHELF, dead) = page;
+        shelf.trim(|page| page.is_empty());
+        self.shelves.trim(|shelf| shelf.items.is_empty());
     }
 }
 
@@ -88,12 +89,12 @@ impl<T: Clone + Default> List<T> {
 
 impl<T, const FLAT: usize> Clone for Pages<T, FLAT> {
     fn clone(&self) -> Self {
-        Self { flat: self.flat.clone(), groups: self.groups.clone() }
+        Self { flat: self.flat.clone(), shelves: self.shelves.clone() }
     }
 }
 
 impl<T, const FLAT: usize> Default for Pages<T, FLAT> {
     fn default() -> Self {
-        Self { flat: List::default(), groups: List::default() }
+        Self { flat: List::default(), shelves: List::default() }
     }
 }

@@ -5,10 +5,10 @@
 //! Every access to a cell is `Relaxed`, a plain move. Two rules order them:
 //!
 //! 1. The writer fills a block before the swap that publishes it. A reader gets to the block only
-//!    from a table that it loaded, and that load acquires what the swap released.
+//!    from a table that it loaded, and that load is an `Acquire` of the swap's `Release`.
 //! 2. The writer fills the block again only when it is the last owner of every table that showed
-//!    it. A reader's last access comes before it lets go of its table, which releases, and the
-//!    writer acquires that when it finds itself the last owner.
+//!    it. A reader's last access comes before it lets go of its table, which is a `Release`. The
+//!    writer makes the `Acquire` when it finds itself the last owner.
 //!
 //! So each read of a cell comes after the write that it should see and before the next one. This
 //! covers only the cells that were written for a block, so readers keep to those: each format says

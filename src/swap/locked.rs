@@ -72,7 +72,7 @@ impl<E: Editor> Locked<E> {
     /// that it replaced, if anything had changed. Gives nothing at all after a fault.
     #[inline]
     pub fn publish(&mut self, current: &ArcSwap<E::Table>) -> Option<Option<Arc<E::Table>>> {
-        // The swap releases what the editor wrote to every reader that loads the new table.
+        // The swap is a Release: a reader that loads the new table sees all that the editor wrote.
         // Model: `cells_are_visible_through_the_swap`.
         self.guarded(|this| this.editor.seal().map(|table| current.swap(Arc::new(table))))
     }
@@ -80,7 +80,7 @@ impl<E: Editor> Locked<E> {
     /// Retires `replaced`. Gives what is to be dropped after unlocking.
     #[inline]
     pub fn sweep(&mut self, replaced: Option<Arc<E::Table>>) -> Option<Garbage<E>> {
-        // Two looks for each operation outpace the one table that it can retire.
+        // An operation retires at most one table, so two looks for each keep the list from growing.
         let looks = 2 * mem::take(&mut self.unswept);
         self.sweep_with(
             replaced,

@@ -41,7 +41,7 @@ pub(crate) use watchers::Watch;
 
 use crate::sync::{Arc, Guard, MutexGuard};
 
-/// The writer's private copy of the table.
+/// Makes each table from the one before, sharing all that does not change.
 pub(crate) trait Editor: Send + 'static {
     /// What readers see.
     type Table: Send + Sync;
@@ -65,12 +65,13 @@ pub(crate) trait Editor: Send + 'static {
     /// Does all the housekeeping that commits do a little at a time.
     fn tidy(&mut self);
 
-    /// The table as it is now, unless that is the one this last gave. The first call gives one.
+    /// The next table to publish, or none if nothing has changed. The first call gives one.
     fn seal(&mut self) -> Option<Self::Table>;
 
     /// No reader holds `table` or can get it again, so what only it showed may be used again.
     fn release(&mut self, table: &Self::Table);
 
+    /// Does a little housekeeping, and hands over what must be dropped after unlocking.
     fn end_turn(&mut self) -> Self::Garbage;
 }
 

@@ -1,4 +1,5 @@
-//! All that can refuse a batch or run the caller's code. It comes first, and changes nothing.
+//! All that can refuse a batch, or fail it by a panic in the caller's code.
+//! It comes first, and changes nothing.
 
 use hashbrown::HashMap;
 

@@ -79,7 +79,7 @@ impl<D, V> Batch<D, V> {
         Self { text: SmallVec::new(), operations: SmallVec::new() }
     }
 
-    /// Binds `pattern` to `destination` with `value`, which replaces that binding's last.
+    /// Binds `pattern` to `destination` with `value`. If that binding exists, its value is replaced.
     pub fn bind_with(&mut self, pattern: impl AsRef<[u8]>, destination: D, value: V) {
         self.push(Kind::Bind, pattern.as_ref(), None, destination, Some(value));
     }

@@ -156,7 +156,7 @@ impl<D: Clone + Eq> Destinations<D> {
         self.record(known).rows.len()
     }
 
-    /// At least the bindings of a destination with this hash. It runs none of the caller's code.
+    /// An upper bound on the bindings of a destination with this hash. It runs no caller's code.
     pub fn rows_at_most(&self, hash: u32) -> usize {
         let mut rows = 0;
         self.index.find(hash, |record| {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::{Error, Table};
 use crate::sync::{Arc, Guard};
 use crate::syntax::{Dialect, Syntax};
-use crate::trie::{Burst, Collector, Found, Path, RowAt, View, Walk};
+use crate::trie::{Collector, Convoy, Found, Path, RowAt, View, Walk};
 
 /// Rows that matched a key.
 pub(crate) type Matched = SmallVec<[RowAt; 8]>;
@@ -45,7 +45,7 @@ impl<T> Clone for Held<'_, T> {
 #[derive(Default)]
 struct Scratch {
     walk: Walk,
-    burst: Option<Box<Burst>>,
+    convoy: Option<Box<Convoy>>,
     collector: Collector,
 }
 
@@ -83,11 +83,11 @@ fn route(view: &View<'_>, dialect: Dialect, key: &[u8], found: &mut Found) {
 }
 
 fn route_together(view: &View<'_>, dialect: Dialect, keys: &[&[u8]], results: &mut [Found]) {
-    with_scratch(|Scratch { burst, collector, .. }| {
-        let burst = burst.get_or_insert_default();
-        burst.start(view, dialect, keys);
+    with_scratch(|Scratch { convoy, collector, .. }| {
+        let convoy = convoy.get_or_insert_default();
+        convoy.start(view, dialect, keys);
         for (index, found) in results.iter_mut().enumerate() {
-            burst.for_each(
+            convoy.for_each(
                 view,
                 index,
                 #[inline(always)]
@@ -95,18 +95,18 @@ fn route_together(view: &View<'_>, dialect: Dialect, keys: &[&[u8]], results: &m
             );
             collector.finish(view, dialect.groups_by_name(), found);
         }
-        burst.end();
+        convoy.end();
     });
 }
 
 fn match_together(view: &View<'_>, dialect: Dialect, keys: &[&[u8]], results: &mut [Matched]) {
-    with_scratch(|Scratch { burst, .. }| {
-        let burst = burst.get_or_insert_default();
-        burst.start(view, dialect, keys);
+    with_scratch(|Scratch { convoy, .. }| {
+        let convoy = convoy.get_or_insert_default();
+        convoy.start(view, dialect, keys);
         for (index, rows) in results.iter_mut().enumerate() {
-            burst.for_each(view, index, |_, at| rows.push(at));
+            convoy.for_each(view, index, |_, at| rows.push(at));
         }
-        burst.end();
+        convoy.end();
     });
 }
 
@@ -131,7 +131,7 @@ impl<D, V> Table<D, V> {
         route(&self.view(), self.syntax().dialect, key, found);
     }
 
-    /// [`Self::route`] for up to [`BURST`](crate::trie::BURST) valid keys, whose cache misses overlap.
+    /// [`Self::route`] for up to [`CONVOY`](crate::trie::CONVOY) valid keys, whose cache misses overlap.
     pub fn route_together(&self, keys: &[&[u8]], results: &mut [Found]) {
         route_together(&self.view(), self.syntax().dialect, keys, results);
         let short = results.iter().filter(|found| !found.spilled());
@@ -144,7 +144,7 @@ impl<D, V> Table<D, V> {
         matching_rows(&self.view(), self.syntax().dialect, key, rows);
     }
 
-    /// [`Self::matching_rows`] for up to [`BURST`](crate::trie::BURST) valid keys, whose cache misses overlap.
+    /// [`Self::matching_rows`] for up to [`CONVOY`](crate::trie::CONVOY) valid keys, whose cache misses overlap.
     pub fn match_together(&self, keys: &[&[u8]], results: &mut [Matched]) {
         let view = self.view();
         match_together(&view, self.syntax().dialect, keys, results);

@@ -43,7 +43,7 @@ pub struct Stats {
     pub compactions: u64,
     /// Operations queued and not yet visible.
     pub pending_operations: usize,
-    /// The earlier versions that `garbage_bytes` counts.
+    /// Earlier versions that have not been freed yet, mostly because a snapshot or result holds them.
     pub pinned_generations: usize,
     /// Bytes of free blocks, which later commits will use.
     pub spare_bytes: usize,

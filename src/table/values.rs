@@ -7,8 +7,8 @@ use std::mem;
 
 use crate::store::{DeadLists, ObjectWriter};
 
-/// Whether one value of this type is as good as another. Then entries have no room for one, and
-/// they all share the first.
+/// Whether `V` carries no information, like `()`. Entries then store no value, and all share the
+/// first that was bound.
 pub(super) const fn is_unit<V>() -> bool {
     size_of::<V>() == 0 && !mem::needs_drop::<V>()
 }

@@ -1,8 +1,9 @@
 //! Applying a batch to the trie and the objects, all or nothing.
 //!
 //! There is no undo log. Everything that can refuse the batch or run the caller's code is in
-//! [`admit`](super::admit), which comes first. What follows cannot fail, so a panic there is a fault
-//! of the library's own, and `swap` never publishes after one.
+//! [`admit`](super::admit), which comes first. The exception is the `Clone` of small objects, whose
+//! panic the store catches and can ignore. So what follows cannot fail: a panic there is a fault of
+//! the library's own, and `swap` never publishes after one.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
@@ -45,7 +46,7 @@ pub(crate) struct Writer<D, V> {
     pub(super) preparer: Preparer,
     pub(super) max_bindings: usize,
     pub(super) len: usize,
-    /// That of the table last published.
+    /// The storage of the last published table.
     storage: Option<Arc<Storage<D, V>>>,
     gauges: Arc<Gauges>,
     version: u64,
@@ -159,16 +160,17 @@ impl<D: Destination, V: Value> Writer<D, V> {
     fn apply_many(&mut self, batch: &mut Batch<D, V>, plan: &mut Plan, receipt: &mut Receipt) {
         let mut paths = Vec::with_capacity(LOOKAHEAD.min(batch.len()));
         for first in (0..batch.len()).step_by(LOOKAHEAD) {
-            let burst = first..batch.len().min(first + LOOKAHEAD);
+            let window = first..batch.len().min(first + LOOKAHEAD);
             paths.clear();
             paths.extend(
-                burst.clone().map(|index| self.path(batch.span(index).read(&receipt.text).0)),
+                window.clone().map(|index| self.path(batch.span(index).read(&receipt.text).0)),
             );
-            for (index, path) in burst.clone().zip(&paths) {
+            for (index, path) in window.clone().zip(&paths) {
                 self.trie.prefetch(path);
+                // Only to bring the destination's record into the cache.
                 self.destinations.rows_at_most(plan.named[plan.named_by[index] as usize].hash);
             }
-            for (index, path) in burst.zip(&mut paths) {
+            for (index, path) in window.zip(&mut paths) {
                 self.apply_one(batch, plan, index, path, receipt);
             }
         }

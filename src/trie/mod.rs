@@ -1,4 +1,4 @@
-//! The compiled trie: patterns to lists of numbers. It has no locks, threads or caller's types.
+//! The trie: patterns to lists of numbers. It has no locks, threads or caller's types.
 //!
 //! It is a *burst trie*. Patterns lie whole, as *rows*, in leaves called *buckets*. A bucket that
 //! grows too large bursts: a *node* takes the next word of its patterns off, or a *branch* divides
@@ -30,6 +30,6 @@ mod write;
 pub(crate) use check::Census;
 pub(crate) use format::{Entries, Entry, Path, Root, Row, RowAt, View, WordHasher};
 pub(crate) use read::{
-    BURST, Burst, Collector, Found, Relation, Search, Walk, changed_entries, changed_rows,
+    CONVOY, Collector, Convoy, Found, Relation, Search, Walk, changed_entries, changed_rows,
 };
 pub(crate) use write::{Trie, Tuning};

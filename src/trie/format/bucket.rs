@@ -4,7 +4,7 @@
 //! header │ tag │ a signature for each row │ where each row starts, four to a cell │ the rows
 //! ```
 //!
-//! The tag has the number of rows, the cells that they take, and the latest [`Shape`] among them.
+//! The tag has the number of rows, the cells that they take, and the costliest [`Shape`] among them.
 
 use std::hint::cold_path;
 use std::ops::{ControlFlow, Range};
@@ -49,7 +49,7 @@ impl<'a> Bucket<'a> {
         self.tag.extra as usize
     }
 
-    /// The latest shape of a row. It is at least `Open`, since a key offers the same to `Fixed`.
+    /// The costliest shape among its rows. `Fixed` counts as `Open`: a key offers both the same.
     #[inline(always)]
     pub fn shape(self) -> Shape {
         Shape::from_bits(self.tag.flags)
@@ -100,7 +100,7 @@ impl<'a> Bucket<'a> {
             |bits: u64, cell: &Cell| 2 * bits + u64::from(Signature(cell.get()).is_within(offered));
         let mut first = 0;
         loop {
-            // Four to a turn, with no branch on what they hold. Even a bucket of one row has three
+            // Four to a turn, with no `if` on what they hold. Even a bucket of one row has three
             // more cells after its signature, so the last turn stays within what was written.
             let rows = (self.len() - first).min(64);
             let (fours, _) = self.block[BODY + first..][..(rows + 3) & !3].as_chunks::<4>();

@@ -1,5 +1,7 @@
 //! A row's list: its entries, in order of key. A long one is a B-tree of *chunks*.
 //!
+//! An entry's *key* is what it is sorted by, and has nothing to do with a message's key.
+//!
 //! ```text
 //! run     each entry's key │ each entry's value, if the table has values
 //! chunk   header │ tag: the height, the count, and the id of the row that owns it │ a run

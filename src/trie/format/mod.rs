@@ -1,4 +1,4 @@
-//! How the trie lies in blocks. Each file draws one layout, and holds all code that knows it.
+//! How the trie lies in blocks. Each layout is drawn in the file that has all the code for it.
 //!
 //! Every block starts with the store's header and then the trie's own *tag* cell:
 //!

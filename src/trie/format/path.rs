@@ -1,5 +1,7 @@
 //! What the trie needs to know of a pattern: where it goes, and what a key must have to match it.
 
+use std::iter;
+
 use smallvec::SmallVec;
 
 use super::words::decode;
@@ -124,6 +126,14 @@ pub(crate) struct Path {
     pub(in crate::trie) group: Option<u32>,
 }
 
+/// What is certainly so of one pattern and another. What is `false` here may be so all the same.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Certain {
+    pub covers: bool,
+    pub is_covered: bool,
+    pub overlaps: bool,
+}
+
 impl Path {
     /// The path of `pattern`, which is valid in `dialect`, outside any group.
     #[inline]
@@ -177,23 +187,35 @@ impl Path {
         self.cells.iter().any(|&cell| matches!(cell, ONE | MANY))
     }
 
-    /// Whether the pattern of `row` may overlap this one, judging by the words that both start with.
+    /// Compares this pattern with that of `row` word by word, up to the first `#` in either. Gives
+    /// nothing if no key can match both.
     #[inline]
-    pub fn starts_like(&self, row: Row<'_>) -> bool {
+    pub fn compare(&self, row: Row<'_>) -> Option<Certain> {
         let mut mine = self.cells.iter().copied();
         let mut theirs = row.pattern().iter().map(|cell| cell.get());
+        // A wildcard does not take every first word, so different starts settle nothing.
+        let same_start = mine.clone().next() == theirs.clone().next();
+        let mut sure = Certain { covers: same_start, is_covered: same_start, overlaps: same_start };
         loop {
             match (mine.next(), theirs.next()) {
-                (Some(MANY), _) | (_, Some(MANY)) | (None, None) => return true,
+                (None, None) => return Some(sure),
+                (Some(MANY), _) if mine.len() == 0 => {
+                    return Some(Certain { is_covered: false, ..sure });
+                }
+                (_, Some(MANY)) if theirs.len() == 0 => {
+                    return Some(Certain { covers: false, ..sure });
+                }
+                (Some(MANY), _) | (_, Some(MANY)) => return Some(Certain::default()),
                 (Some(a), Some(b)) if a == b => {}
-                (Some(ONE), Some(first)) if !ends_word(first) => {
-                    _ = theirs.find(|&cell| ends_word(cell))
+                (Some(ONE), Some(first)) => {
+                    sure.is_covered = false;
+                    iter::once(first).chain(&mut theirs).find(|&cell| ends_word(cell));
                 }
-                (Some(first), Some(ONE)) if !ends_word(first) => {
-                    _ = mine.find(|&cell| ends_word(cell))
+                (Some(first), Some(ONE)) => {
+                    sure.covers = false;
+                    iter::once(first).chain(&mut mine).find(|&cell| ends_word(cell));
                 }
-                (Some(ONE), Some(_)) | (Some(_), Some(ONE)) => {}
-                _ => return false,
+                _ => return None,
             }
         }
     }
@@ -237,7 +259,7 @@ impl Path {
             Some((first, _)) if first == steps.len() - 1 => *shape = Shape::Open,
             Some((first, last)) => {
                 *shape = if first == last { Shape::Tailed } else { Shape::Floating };
-                // head # middle # tail  →  head # liat # middle
+                // head # middle # tail  →  head # reversed tail # middle
                 let (tail, rest) = (steps.len() - 1 - last, &mut steps[first + 1..]);
                 rest.reverse();
                 for (after, &step) in rest.iter().enumerate() {

@@ -19,8 +19,8 @@ use super::{Entry, List, Path, Run, Subtree};
 use crate::store::{Address, Cell};
 use crate::syntax::Dialect;
 
-/// Where a pattern's `#`s are, which decides how it is compared with a key. The later the shape,
-/// the more work that takes.
+/// Where a pattern's `#`s are, which decides how it is compared with a key. They are in order
+/// of cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::trie) enum Shape {
     /// It has none.

@@ -154,7 +154,7 @@ impl Repeats<'_> {
     /// Copies to `kept` each id that `is_new`, and counts them. Gives up if `is_new` does.
     #[inline(always)]
     fn keep(&self, kept: &mut [u32], mut is_new: impl FnMut(u32) -> Option<bool>) -> Option<usize> {
-        // Always written and counted only if new: a branch here could not be predicted.
+        // Always written and counted only if new: an `if` here would be mispredicted.
         let mut keep = |count: usize, id: u32| {
             kept[count] = id;
             Some(count + usize::from(is_new(id)?))

@@ -44,7 +44,11 @@ impl Key {
 
     #[inline(never)]
     fn read_any(&mut self, text: &[u8], separator: u8, hasher: &WordHasher) {
-        self.fill(text.len() + 1, hasher, Words::new(text, separator), |word, reader| {
+        let words = || Words::new(text, separator);
+        // Only for a long key is it worth counting, to keep the buffers small.
+        let most_cells =
+            text.len() / 8 + if text.len() < 1024 { text.len() + 1 } else { words().count() };
+        self.fill(most_cells, hasher, words(), |word, reader| {
             encode_word(text, word, separator, |cell| reader.add(cell));
         });
     }

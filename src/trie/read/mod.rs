@@ -1,14 +1,14 @@
 //! Questions to one version of the trie. Nothing here writes to it, or to anything shared.
 
-mod burst;
 mod collect;
+mod convoy;
 mod difference;
 mod key;
 mod search;
 mod walk;
 
-pub(crate) use burst::{BURST, Burst};
 pub(crate) use collect::{Collector, Found};
+pub(crate) use convoy::{CONVOY, Convoy};
 pub(crate) use difference::{changed_entries, changed_rows};
 pub(crate) use search::{Relation, Search};
 pub(crate) use walk::Walk;

@@ -3,8 +3,8 @@
 //! The first goes down the nodes and branches, and only lists the buckets that it reaches and asks
 //! the processor for them. The second reads them. So their cache misses overlap.
 //!
-//! A *descent* follows the key's words down, and comes back for each `*` that it passed. A path has
-//! three parts (see [`Path`]), and so does the walk: one descent for the heads; one for the tails
+//! A *descent* follows the key's words down, and comes back for each `*` that it passed. A
+//! pattern's [`Path`] has three parts, and so does the walk: one descent for the heads; one for the tails
 //! under each first `#`, with the words backwards; and under each later `#`, one from every word.
 
 use std::hint::cold_path;
@@ -171,7 +171,7 @@ impl Reached {
         start: Fork,
     ) {
         let Fork { mut link, mut first, mut end } = start;
-        // The step that led to `link`, if it was a word: a node may stand for another of its branch.
+        // The word that led to `link`. A branch uses part of a hash, so a node may be another word's.
         let (mut word, mut open) = (None, 0);
         loop {
             if link.is_bucket() {
@@ -195,7 +195,7 @@ impl Reached {
                 if first < end {
                     let step = steps[if PART == TAIL { end - 1 } else { first } as usize];
                     (first, end) = if PART == TAIL { (first, end - 1) } else { (first + 1, end) };
-                    // Always written and counted only if there: a branch could not be predicted.
+                    // Always written and counted only if there: an `if` would be mispredicted.
                     forks[open] = Fork { link: one, first, end };
                     open += usize::from(one != Link::NONE);
                     (link, word) = (view.past_branches(words, step), Some(step));

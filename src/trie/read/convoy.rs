@@ -1,4 +1,4 @@
-//! Walking several keys together, so that the cache misses of each overlap those of the others.
+//! A *convoy*: several keys that are walked together, so that their cache misses overlap.
 //!
 //! A route in a large table waits for a branch, then for a bucket, and then for a row. Here all keys
 //! go through each of those stages before any goes on to the next. That leaves time to fetch only
@@ -11,21 +11,21 @@ use super::walk::Walk;
 use crate::syntax::Dialect;
 use crate::trie::format::{Edge, Inner, Kind, Link, Row, RowAt, Step, View};
 
-/// The most keys in a burst. More gained nothing: the first lines have arrived by then.
-pub(crate) const BURST: usize = 16;
+/// The most keys in a convoy. The first key's cache lines have arrived when the last has asked.
+pub(crate) const CONVOY: usize = 16;
 
-/// The memory is kept from one burst to the next.
+/// The memory is kept from one convoy to the next.
 #[derive(Default)]
-pub(crate) struct Burst {
-    walks: [Walk; BURST],
+pub(crate) struct Convoy {
+    walks: [Walk; CONVOY],
     /// The rows that may match, key after key.
     candidates: Vec<RowAt>,
     /// Where each key's candidates start, and where the last key's end.
-    starts: [usize; BURST + 1],
+    starts: [usize; CONVOY + 1],
 }
 
-impl Burst {
-    /// Finds the rows that may match each of at most [`BURST`] valid keys.
+impl Convoy {
+    /// Finds the rows that may match each of at most [`CONVOY`] valid keys.
     pub fn start(&mut self, view: &View<'_>, dialect: Dialect, keys: &[&[u8]]) {
         let (view, walks) = (&view.fetching_signatures(), &mut self.walks[..keys.len()]);
         walks.iter_mut().zip(keys).for_each(|(walk, key)| walk.key.read(key, dialect, view.hasher));
@@ -61,7 +61,7 @@ impl Burst {
         walk.end();
     }
 
-    /// Gives back the memory that an unusually large burst took.
+    /// Gives back the memory that an unusually large convoy took.
     #[inline]
     pub fn end(&mut self) {
         if is_too_large(&self.candidates) {
@@ -75,7 +75,7 @@ impl Burst {
 #[inline(never)]
 fn prefetch_paths(view: &View<'_>, walks: &[Walk]) {
     // For each key: its link, what is left of the step being placed, and the steps after that.
-    let mut places = [(Link::NONE, Step::ROOT, &[][..]); BURST];
+    let mut places = [(Link::NONE, Step::ROOT, &[][..]); CONVOY];
     for (place, walk) in places.iter_mut().zip(walks) {
         *place = (view.root, Step::ROOT, walk.key.steps());
     }
