@@ -226,9 +226,8 @@ fn a_small_store_keeps_as_much_free_as_it_has_live_unless_it_is_thorough() {
 fn the_emptiest_segment_is_drained_first() {
     let mut owner = Owner::new(16, 0);
     (0..100).for_each(|mark| owner.add(4, mark));
-    // From block 32 on, segments have four blocks. This leaves two or three in most, and then one.
-    let freed = (40..90).filter(|mark| mark % 4 < 2).chain(92..95);
-    for mark in freed {
+    // From block 33 on, segments have four blocks. This leaves one in the third, and two in others.
+    for mark in (33..97).filter(|mark| mark % 2 == 0 || *mark == 41) {
         owner.free(owner.live.iter().position(|block| block.2 == mark).unwrap());
     }
     assert!(matches!(owner.store.shrink(false), Shrink::Progress));

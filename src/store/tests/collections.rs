@@ -33,7 +33,7 @@ fn ids_are_always_the_lowest_free_and_leave_nothing_behind() {
 fn ids_know_about_what_their_gaps_take() {
     let (mut ids, mut heap) = (Ids::default(), Heap::default());
     let taken: Vec<_> = (0..2000).map(|_| ids.take()).collect();
-    heap.count(|| taken.into_iter().step_by(2).for_each(|id| ids.give_back(id)));
+    heap.count(|| taken.iter().step_by(2).for_each(|&id| ids.give_back(id)));
     heap.assert_is_about(ids.bytes(), 25);
 }
 

@@ -57,7 +57,7 @@ fn bytes_are_true<T: Clone + Default>(count: usize, percent: usize) -> usize {
     heap.assert_is_about(writer.bytes(), percent);
     let full = heap.0;
     heap.count(|| {
-        ids.into_iter().rev().for_each(|id| writer.remove(id, &mut dead));
+        ids.iter().rev().for_each(|&id| writer.remove(id, &mut dead));
         writer.take_removed();
     });
     assert!(heap.0 < 1024 && writer.bytes() < 1024, "{} bytes", heap.0);

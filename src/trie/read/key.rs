@@ -4,7 +4,7 @@ use super::{is_too_large, room};
 use crate::store::Cell;
 use crate::syntax::{Dialect, STRIDE, Words, short_words};
 use crate::trie::format::{
-    MANY, ONE, Path, Row, Shape, Signature, Step, WordHasher, encode_word, ends_word,
+    MANY, ONE, Path, Row, Signature, Step, WordHasher, encode_word, ends_word,
 };
 
 #[derive(Clone, Copy, Default)]
@@ -126,58 +126,65 @@ impl Key {
         if self.is_hidden && pattern.first().is_some_and(|cell| matches!(cell.get(), ONE | MANY)) {
             return false;
         }
-        let shape = row.shape();
-        if shape > Shape::Open {
-            return matches_in_pieces(pattern, key).is_some();
-        }
-        let is_open = shape == Shape::Open;
-        let piece = &pattern[..pattern.len() - usize::from(is_open)];
-        end_of_piece(piece, key, 0).is_some_and(|end| is_open | (end == key.len()))
-    }
-}
-
-/// Lays `piece`, which has no `#`, over the key from the word at `at`. Gives where it ends if it fits.
-#[inline(always)]
-fn end_of_piece(piece: &[Cell], key: &[KeyCell], mut at: usize) -> Option<usize> {
-    for cell in piece {
-        let (cell, word) = (cell.get(), key.get(at)?);
-        at = match cell {
-            _ if cell == word.bits => at + 1,
-            ONE => word.next_word,
-            _ => return None,
-        };
-    }
-    Some(at)
-}
-
-/// The `#`s cut the pattern into pieces. The first is held to the start of the key and the last to
-/// its end. Each of the others takes the first place where it fits, which leaves the most room for
-/// the rest, so nothing is tried twice.
-#[inline(never)]
-fn matches_in_pieces(pattern: &[Cell], key: &[KeyCell]) -> Option<()> {
-    let mut pieces = pattern.split(|cell| cell.get() == MANY);
-    let (head, tail) = (pieces.next()?, pieces.next_back()?);
-    let mut at = end_of_piece(head, key, 0)?;
-    for piece in pieces {
-        at = loop {
-            match end_of_piece(piece, key, at) {
-                Some(end) => break end,
-                None => at = key.get(at)?.next_word,
+        match lay(pattern, key, 0) {
+            Ok(end) => end == key.len(),
+            Err(([first, rest @ ..], at)) if first.get() == MANY => {
+                rest.is_empty() || matches_after_many(rest, key, at).is_some()
             }
-        };
+            Err(_) => false,
+        }
     }
-    let mut rest = &key[at..];
-    for cell in tail.iter().rev().map(Cell::get) {
-        let last;
-        (last, rest) = rest.split_last()?;
+}
+
+/// Lays `pattern` over the key from the word at `at`, and gives where it ends. If it comes to a
+/// cell that differs or to a `#`, it gives the pattern from that cell on, and the place in the key.
+#[inline(always)]
+fn lay<'a>(
+    mut pattern: &'a [Cell],
+    key: &[KeyCell],
+    mut at: usize,
+) -> Result<usize, (&'a [Cell], usize)> {
+    while let [cell, rest @ ..] = pattern {
+        at = match (cell.get(), key.get(at)) {
+            (cell, Some(word)) if cell == word.bits => at + 1,
+            (ONE, Some(word)) => word.next_word,
+            _ => return Err((pattern, at)),
+        };
+        pattern = rest;
+    }
+    Ok(at)
+}
+
+/// Matches what follows a pattern's first `#` with the key from `at` on.
+///
+/// The tail is held to the end of the key. Each piece between two `#`s takes the first place where
+/// it fits, which leaves the most room for the rest, so nothing is tried twice.
+#[inline(never)]
+fn matches_after_many(mut pattern: &[Cell], mut key: &[KeyCell], mut at: usize) -> Option<()> {
+    while let [before @ .., cell] = pattern
+        && let cell = cell.get()
+        && cell != MANY
+    {
+        let (last, mut rest) = key.split_last()?;
         if cell == ONE && ends_word(last.bits) {
             rest = &rest
                 [..rest.iter().rposition(|cell| ends_word(cell.bits)).map_or(0, |end| end + 1)];
         } else if cell != last.bits {
             return None;
         }
+        (pattern, key) = (before, rest);
     }
-    rest.last().is_none_or(|cell| ends_word(cell.bits)).then_some(())
+    if key.len() < at || key.last().is_some_and(|cell| !ends_word(cell.bits)) {
+        return None;
+    }
+    // What is left of the pattern ends with a `#`, so each piece stops at one.
+    while !pattern.is_empty() {
+        match lay(pattern, key, at) {
+            Err(([first, rest @ ..], end)) if first.get() == MANY => (pattern, at) = (rest, end),
+            _ => at = key.get(at)?.next_word,
+        }
+    }
+    Some(())
 }
 
 /// Takes a key's cells, and hashes the word that they belong to.
