@@ -48,8 +48,8 @@ impl Ids {
         self.in_use as usize
     }
 
-    /// About what the gaps take: eight bytes each, in a B-tree's nodes that are not all full.
+    /// About what the gaps take: a B-tree's nodes are some three fifths full.
     pub fn bytes(&self) -> usize {
-        self.gaps.len() * 12
+        self.gaps.len() * 16
     }
 }
