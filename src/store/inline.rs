@@ -150,12 +150,11 @@ impl InlineWriter {
                 Err(_) => _ = self.worth_copying.remove(&number),
             }
         }
-        let (number, page) = (self.numbers.take(), Page { born: dead.epoch(), ..Page::default() });
-        let slots = live_copy(all, number, &page);
+        let number = self.numbers.take();
         if number as usize == self.pages.len() {
             self.pages.push(Page::default());
         }
-        *self.page(number) = page;
+        let slots = live_copy(all, number, self.page(number));
         self.worth_copying.insert(number);
         self.start_filling(all, number, slots, dead);
     }

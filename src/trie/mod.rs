@@ -16,8 +16,8 @@
 //! Each bucket, node and branch is one block of the [`store`](crate::store). A change rewrites one
 //! bucket and copies the few blocks above it, so a bucket's rows stay together at any age.
 //!
-//! [`format`] is the only place that knows the bits. [`read`] works on a [`View`] of one version,
-//! and [`write`] is the [`Trie`] that makes the next.
+//! [`mod@format`] is the only place that knows the bits. [`read`] works on a [`View`] of one version,
+//! and [`mod@write`] is the [`Trie`] that makes the next.
 
 #[cfg(test)]
 mod check;

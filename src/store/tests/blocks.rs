@@ -187,6 +187,10 @@ fn dead_blocks_are_garbage_and_so_are_the_segments_that_a_held_table_keeps() {
     owner.heap.assert_is_about(usage.live + usage.garbage + usage.spare, 2);
 
     owner.shrink(false);
+    owner.add(64, 0);
+    assert_eq!(owner.spare_cells(), 0, "a new segment is not sized by what was dropped");
+    owner.free(0);
+    owner.shrink(false);
     owner.store.seal();
     let usage = owner.store.usage();
     assert_eq!(usage.spare, 0);
@@ -223,18 +227,44 @@ fn a_small_store_keeps_as_much_free_as_it_has_live_unless_it_is_thorough() {
 }
 
 #[test]
-fn the_emptiest_segment_is_drained_first() {
+fn the_emptiest_segment_is_drained_first_and_a_full_one_never() {
     let mut owner = Owner::new(16, 0);
-    (0..100).for_each(|mark| owner.add(4, mark));
-    // From block 33 on, segments have four blocks. This leaves one in the third, and two in others.
-    for mark in (33..97).filter(|mark| mark % 2 == 0 || *mark == 41) {
-        owner.free(owner.live.iter().position(|block| block.2 == mark).unwrap());
+    (0..301).for_each(|mark| owner.add(4, mark));
+    // Blocks 0 to 15 have a segment each, and the next eight are in twos. From 33 on they are in fours.
+    let marks = [5, 16, 41, 42, 43].into_iter().chain((180..300).step_by(2));
+    marks.for_each(|mark| owner.free(owner.live.iter().position(|it| it.2 == mark).unwrap()));
+    let mut moved = Vec::new();
+    while moved.len() < 3 {
+        match owner.store.shrink(false) {
+            Shrink::Move(old) => {
+                let block = owner.live.iter_mut().find(|block| block.0 == old).unwrap();
+                block.0 = owner.store.copy(old, block.1);
+                moved.push((block.2, owner.store.drained()));
+            }
+            Shrink::Progress => {}
+            Shrink::Done => break,
+        }
     }
+    // The search takes one segment from each stretch, and the second stretch has only full ones.
+    assert!(moved.iter().all(|&(mark, drained)| mark > 176 && drained > 0), "{moved:?}");
+}
+
+#[test]
+fn among_segments_of_different_sizes_the_share_that_is_live_decides() {
+    let mut owner = Owner::new(16, 0);
+    (0..45).for_each(|mark| owner.add(4, mark));
+    let marks = [16, 18, 20, 22, 33, 34, 37, 38, 41, 42, 43].into_iter();
+    marks.for_each(|mark| owner.free(owner.live.iter().position(|it| it.2 == mark).unwrap()));
     assert!(matches!(owner.store.shrink(false), Shrink::Progress));
-    while let Shrink::Progress = owner.store.shrink(false) {}
-    let Shrink::Move(block) = owner.store.shrink(false) else { panic!("nothing is to move") };
-    let neighbours = owner.live.iter().filter(|other| other.0.segment() == block.segment());
-    assert_eq!(neighbours.count(), 1);
+    let last = owner.live.iter().find(|block| block.2 == 44).unwrap().0;
+    assert!(matches!(owner.store.shrink(false), Shrink::Move(block) if block == last));
+}
+
+#[test]
+fn usage_counts_the_books_of_each_segment() {
+    let mut owner = Owner::new(4, 0);
+    (0..1024).for_each(|mark| owner.add(4, mark));
+    owner.heap.assert_is_about(owner.store.usage().live, 2);
 }
 
 #[test]

@@ -49,17 +49,22 @@ fn versions_keep_their_inline_and_boxed_objects() {
     versions_keep_their_objects(|round| round.to_string());
 }
 
-/// Fills a writer, and empties it from the last object to the first.
+/// Fills a writer, thins it out, and empties it. Gives the bytes that it took when full.
 fn bytes_are_true<T: Clone + Default>(count: usize, percent: usize) -> usize {
     let (mut writer, mut dead) = (ObjectWriter::<T>::default(), DeadLists::default());
     let (mut heap, mut ids) = (Heap::default(), Vec::with_capacity(count));
     heap.count(|| ids.extend((0..count).map(|_| writer.insert(T::default(), &mut dead))));
-    heap.assert_is_about(writer.bytes(), percent);
     let full = heap.0;
-    heap.count(|| {
-        ids.iter().rev().for_each(|&id| writer.remove(id, &mut dead));
-        writer.take_removed();
-    });
+    let (last_half, gaps) = (count / 2..count, (0..count / 2).step_by(2));
+    for leaving in
+        [Vec::from_iter(last_half.rev().chain(gaps)), (1..count / 2).step_by(2).collect()]
+    {
+        heap.assert_is_about(writer.bytes(), percent);
+        heap.count(|| {
+            leaving.iter().for_each(|&index| writer.remove(ids[index], &mut dead));
+            writer.take_removed();
+        });
+    }
     assert!(heap.0 < 1024 && writer.bytes() < 1024, "{} bytes", heap.0);
     full
 }
@@ -69,7 +74,8 @@ fn objects_take_what_they_say_and_give_it_back() {
     assert!(bytes_are_true::<u8>(10, 80) < 512);
     assert!(bytes_are_true::<u8>(3000, 3) < 5 * 3000 * 4);
     assert!(bytes_are_true::<Wide>(20 * PAGE + 1, 1) < 21 * PAGE * 42);
-    assert!(bytes_are_true::<[u64; 5]>(300, 0) > 300 * 64);
+    assert!(bytes_are_true::<[u64; 5]>(1000, 5) > 1000 * 64);
+    assert!(bytes_are_true::<Wide>(90, 8) < 150 * 40);
 }
 
 #[test]
@@ -135,4 +141,29 @@ fn a_client_that_comes_and_goes_gets_no_new_page_each_time() {
         (0..2 * PAGE).for_each(|_| come_and_go(&mut writer));
         assert!(writer.bytes() < 1024 + 2 * others * 44, "{} bytes", writer.bytes());
     }
+}
+
+#[test]
+fn a_page_that_is_nearly_worth_keeping_is_still_used_again() {
+    for live in PAGE / 4 * 3 - 2..=PAGE / 4 * 3 {
+        let (mut writer, mut dead) = (ObjectWriter::<Wide>::default(), DeadLists::default());
+        (0..PAGE + live).for_each(|_| _ = writer.insert([0; 4], &mut dead));
+        for _ in 0..PAGE {
+            let id = writer.insert([0; 4], &mut dead);
+            assert!((id as usize) < 2 * PAGE);
+            writer.remove(id, &mut dead);
+        }
+    }
+}
+
+#[test]
+fn the_first_page_shrinks_no_further_than_its_last_object() {
+    let (mut writer, mut dead) = (ObjectWriter::default(), DeadLists::default());
+    (0..=32_u32).for_each(|id| assert_eq!(writer.insert(id, &mut dead), id));
+    (0..32).for_each(|id| writer.remove(id, &mut dead));
+    for _ in 0..100 {
+        let id = writer.insert(0, &mut dead);
+        writer.remove(id, &mut dead);
+    }
+    assert_eq!(*writer.objects().get(32), 32);
 }
