@@ -227,14 +227,14 @@ fn a_small_store_keeps_as_much_free_as_it_has_live_unless_it_is_thorough() {
 }
 
 #[test]
-fn the_emptiest_segment_is_drained_first_and_a_full_one_never() {
+fn an_empty_segment_is_dropped_first_and_a_full_one_never() {
     let mut owner = Owner::new(16, 0);
     (0..301).for_each(|mark| owner.add(4, mark));
     // Blocks 0 to 15 have a segment each, and the next eight are in twos. From 33 on they are in fours.
-    let marks = [5, 16, 41, 42, 43].into_iter().chain((180..300).step_by(2));
+    let marks = [5, 16, 41, 42, 43].into_iter().chain((200..300).step_by(2));
     marks.for_each(|mark| owner.free(owner.live.iter().position(|it| it.2 == mark).unwrap()));
     let mut moved = Vec::new();
-    while moved.len() < 3 {
+    while moved.len() < 2 {
         match owner.store.shrink(false) {
             Shrink::Move(old) => {
                 let block = owner.live.iter_mut().find(|block| block.0 == old).unwrap();
@@ -246,7 +246,7 @@ fn the_emptiest_segment_is_drained_first_and_a_full_one_never() {
         }
     }
     // The search takes one segment from each stretch, and the second stretch has only full ones.
-    assert!(moved.iter().all(|&(mark, drained)| mark > 176 && drained > 0), "{moved:?}");
+    assert!(matches!(moved[..], [(197.., 1), (197.., 1)]), "{moved:?}");
 }
 
 #[test]

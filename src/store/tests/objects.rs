@@ -75,7 +75,7 @@ fn objects_take_what_they_say_and_give_it_back() {
     assert!(bytes_are_true::<u8>(3000, 3) < 5 * 3000 * 4);
     assert!(bytes_are_true::<Wide>(20 * PAGE + 1, 1) < 21 * PAGE * 42);
     assert!(bytes_are_true::<[u64; 5]>(1000, 5) > 1000 * 64);
-    assert!(bytes_are_true::<Wide>(90, 8) < 150 * 40);
+    assert!(bytes_are_true::<Wide>(40, 15) < 80 * 40);
 }
 
 #[test]
