@@ -28,6 +28,8 @@ mod reply;
 mod retired;
 mod shared;
 mod signal;
+#[cfg(test)]
+mod tests;
 mod ticket;
 mod watchers;
 
