@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Dialect, SyntaxError, Words};
+use wide::u8x16;
+
+use super::split::positions;
+use super::{Dialect, STRIDE, SyntaxError, Words};
 
 /// One step of a pattern, in terms that all dialects share.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,6 +43,7 @@ impl Syntax {
         self.check_size(pattern)?;
         match self.dialect {
             Dialect::Amqp => Ok(()),
+            _ if self.is_plain_pattern(pattern) => Ok(()),
             _ => self.check_content(pattern, Role::Pattern),
         }
     }
@@ -65,7 +69,7 @@ impl Syntax {
     #[inline(always)]
     pub fn is_plain_key(&self, key: &[u8]) -> bool {
         key.len() < usize::from(self.max_bytes.min(self.max_words))
-            && (self.dialect == Dialect::Amqp || self.is_plain(key))
+            && (self.dialect == Dialect::Amqp || self.is_plain_and_literal(key))
     }
 
     #[inline]
@@ -84,17 +88,49 @@ impl Syntax {
         if words > limit { Err(SyntaxError::TooManyWords { words, limit }) } else { Ok(()) }
     }
 
-    /// Whether `key` is printable ASCII with no wildcard character and no empty word. Folds without
-    /// an early exit, so that it compiles to vector instructions.
-    fn is_plain(&self, key: &[u8]) -> bool {
+    fn is_plain_and_literal(&self, key: &[u8]) -> bool {
+        self.is_plain(key, Role::Key)
+    }
+
+    fn is_plain_pattern(&self, pattern: &[u8]) -> bool {
+        self.is_plain(pattern, Role::Pattern)
+    }
+
+    /// Whether `text` is printable ASCII with no empty word, and has wildcard characters only where
+    /// its role allows them. Such a text is valid in both MQTT and NATS.
+    #[inline(always)]
+    fn is_plain(&self, mut text: &[u8], role: Role) -> bool {
         let (one, many, separator) =
             (self.dialect.one(), self.dialect.many(), self.dialect.separator());
-        let is_special = |byte: u8| (byte.cast_signed() <= 0x20) | (byte == one) | (byte == many);
-        let [first, rest @ ..] = key else { return false };
-        let suspect = key.iter().zip(rest).fold(false, |suspect, (&before, &byte)| {
-            suspect | is_special(byte) | ((before == separator) & (byte == separator))
-        });
-        !suspect && !is_special(*first) && *first != separator && rest.last() != Some(&separator)
+        if text.is_empty() || text[0] == separator || text[text.len() - 1] == separator {
+            return false;
+        }
+        let is = |bytes: u8x16, byte| bytes.simd_eq(u8x16::splat(byte));
+        let is_wildcard = |bytes| is(bytes, one) | is(bytes, many);
+        let is_unprintable =
+            |bytes: u8x16| !bytes.simd_eq(bytes.max(u8x16::splat(b'!')).min(u8x16::splat(b'~')));
+        loop {
+            // Each of these has a bit for each byte of the stride.
+            let all = u64::MAX >> (STRIDE - text.len().min(STRIDE));
+            let separators = positions(text, |bytes| is(bytes, separator));
+            let suspects = match role {
+                Role::Key => positions(text, |bytes| is_unprintable(bytes) | is_wildcard(bytes)),
+                Role::Pattern => {
+                    let letters = all & !separators;
+                    positions(text, is_unprintable)
+                        | positions(text, is_wildcard) & (letters << 1 | letters >> 1)
+                        | positions(text, |bytes| is(bytes, many)) & all >> 1
+                }
+            };
+            if suspects & all | separators & separators >> 1 != 0 {
+                return false;
+            }
+            if text.len() <= STRIDE {
+                return true;
+            }
+            // Strides overlap by a byte, so that any two neighbours are in one.
+            text = &text[STRIDE - 1..];
+        }
     }
 
     /// The rules of MQTT and NATS; AMQP accepts any bytes.
@@ -159,4 +195,40 @@ pub(crate) fn tokens(pattern: &[u8], dialect: Dialect, mut visit: impl FnMut(Tok
         }
         _ => visit(Token::Word(word)),
     });
+}
+
+#[cfg(test)]
+#[test]
+fn the_quick_check_passes_just_the_ordinary_texts_that_the_full_one_does() {
+    let (mut rng, mut passed) = (fastrand::Rng::with_seed(1), 0);
+    for dialect in [Dialect::Mqtt, Dialect::Nats] {
+        let (syntax, separator) = (Syntax::new(dialect), dialect.separator());
+        let unusual = [dialect.one(), dialect.many(), separator, 0, b' ', b'!', b'~', 0x7f, 0xff];
+        for length in (1..140).cycle().take(10_000) {
+            // Words of one letter, at even places or at odd ones, so that a wildcard can be valid.
+            let parity = rng.usize(..2);
+            let letter = |at| if at > 0 && at % 2 == parity { separator } else { b'a' };
+            let mut text: Vec<u8> = (0..length).map(letter).collect();
+            for _ in 0..rng.usize(..3) {
+                let at = [rng.usize(..length), rng.usize(62..66), length][rng.usize(..3)];
+                text[at.min(length - 1)] = rng.choice(unusual).unwrap();
+            }
+            let is_ordinary = text.iter().all(u8::is_ascii_graphic)
+                && text.split(|&byte| byte == separator).all(|word| !word.is_empty());
+            let has_wildcard = text.iter().any(|byte| unusual[..2].contains(byte));
+            assert_eq!(syntax.is_plain_and_literal(&text), is_ordinary && !has_wildcard);
+
+            let as_mqtt = text.iter().map(|byte| {
+                unusual[..3].iter().position(|it| it == byte).map_or(*byte, |at| b"+#/"[at])
+            });
+            // MQTT is the stricter: it allows no wildcard character inside a word.
+            let in_mqtt =
+                Syntax::new(Dialect::Mqtt).check_content(&Vec::from_iter(as_mqtt), Role::Pattern);
+            let is_plain = syntax.is_plain_pattern(&text);
+            assert_eq!(is_plain, is_ordinary && in_mqtt.is_ok(), "{}", text.escape_ascii());
+            assert!(!is_plain || syntax.check_content(&text, Role::Pattern).is_ok());
+            passed += usize::from(is_plain && has_wildcard);
+        }
+    }
+    assert!(passed > 500, "{passed} plain patterns had wildcards");
 }

@@ -97,21 +97,26 @@ pub(crate) fn short_words(text: &[u8], separator: u8) -> impl Iterator<Item = Ra
 /// A bit for each of the first [`STRIDE`] bytes of `text` that is a separator, and one for its end.
 #[inline(always)]
 fn word_ends(text: &[u8], separator: u8) -> u64 {
-    let positions = |bytes: [u8; 16]| {
-        u64::from(u8x16::from_array(bytes).simd_eq(u8x16::splat(separator)).to_bitmask())
-    };
-    let separators = match text.len().checked_sub(16) {
+    let separators = positions(text, |bytes| bytes.simd_eq(u8x16::splat(separator)));
+    separators | 1u64.checked_shl(text.len() as u32).unwrap_or(0)
+}
+
+/// A bit for each of the first [`STRIDE`] bytes of `text` that passes `test`. A text of under
+/// sixteen bytes is tested with zeros after it.
+#[inline(always)]
+pub(super) fn positions(text: &[u8], test: impl Fn(u8x16) -> u8x16) -> u64 {
+    let sixteen = |bytes: [u8; 16]| u64::from(test(u8x16::from_array(bytes)).to_bitmask());
+    match text.len().checked_sub(16) {
         // Where the text ends early, the loads overlap.
         Some(last) => [0, 16, 32, 48].into_iter().fold(0, |all, at: usize| {
             let at = at.min(last);
-            all | text[at..].first_chunk().map_or(0, |&bytes| positions(bytes)) << at
+            all | text[at..].first_chunk().map_or(0, |&bytes| sixteen(bytes)) << at
         }),
         None => {
             let (low, high) = (chunk(text, 0..text.len()), chunk(text, 8..text.len()));
-            positions((u128::from(low) | u128::from(high) << 64).to_le_bytes())
+            sixteen((u128::from(low) | u128::from(high) << 64).to_le_bytes())
         }
-    };
-    separators | 1u64.checked_shl(text.len() as u32).unwrap_or(0)
+    }
 }
 
 #[cfg(test)]
