@@ -1,7 +1,7 @@
 //! What a walk visits, and that it tells all words apart.
 
 use super::{Alone, sorted};
-use crate::trie::{Tuning, Walk, WordHasher};
+use crate::trie::{Relation, Search, Tuning, Walk, WordHasher};
 use crate::{Batch, Dialect};
 
 /// A table in which nearly every step of every pattern is a node.
@@ -46,6 +46,19 @@ fn a_run_of_hashes_is_walked_in_linear_time() {
 fn what_follows_the_only_hash_is_tried_only_at_the_end_of_the_key() {
     let alone = burst(["#.a.a.x", "#.a.a.a", "#.b.a.a"].map(String::from));
     assert_eq!(visits(&alone, &("a.".repeat(200) + "a")), (4, 1));
+}
+
+#[test]
+fn a_search_for_overlaps_skips_the_other_words_of_a_bucket() {
+    let mut alone = Alone::<u32, ()>::new(Tuning::default());
+    let rules = (0..500).flat_map(|n| [format!("tenant.{n}.#"), format!("tenant.{n}.*.secret")]);
+    alone.commit(rules.zip(0..).collect()).unwrap();
+    let offered = |n| {
+        let query = alone.table.path(format!("tenant.{n}.barn.*").as_bytes()).unwrap();
+        Search::new(alone.table.view(), &query, Relation::Overlapping).count()
+    };
+    let rows: usize = (0..500).map(offered).sum();
+    assert!((1000..1200).contains(&rows), "{rows} rows were offered, of which 1,000 overlap");
 }
 
 #[test]

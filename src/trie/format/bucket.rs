@@ -60,7 +60,7 @@ impl<'a> Bucket<'a> {
         &self.block[BODY..BODY + self.len()]
     }
 
-    #[inline(always)]
+    #[cfg(test)]
     pub fn signature(self, index: usize) -> Signature {
         Signature(self.signatures()[index].get())
     }

@@ -3,7 +3,7 @@
 //! A search prunes by hashes and signatures alone. It gives every row that does stand in the
 //! relation and some that do not, and the caller tests each exactly. It visits a block at most once.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::trie::format::{Bucket, Edge, Inner, Kind, Link, Path, Row, Signature, Step, View};
 
@@ -28,10 +28,26 @@ pub(crate) struct Search<'a> {
     tail: usize,
     /// The bits that a row must have.
     required: Signature,
-    /// Links to visit, each with the place in `guide` of the next step below it.
-    pending: SmallVec<[(Link, usize); 8]>,
-    /// The bucket that is being read, and its next row.
-    bucket: Option<(Bucket<'a>, usize)>,
+    pending: SmallVec<[Pending; 8]>,
+    /// The bucket that is being read, its next row, and the bits that a row there must have.
+    bucket: Option<(Bucket<'a>, usize, Signature)>,
+}
+
+/// A link that is yet to be visited.
+#[derive(Clone, Copy)]
+struct Pending {
+    link: Link,
+    /// The place in the guide of the next step below it.
+    at: usize,
+    /// The bits of the word that led here. A branch goes by part of a hash, so a bucket also has
+    /// rows with other words in that place, and none of those can overlap the query.
+    word: Signature,
+}
+
+impl Pending {
+    fn new(link: Link, at: usize) -> Self {
+        Self { link, at, word: Signature::default() }
+    }
 }
 
 /// A place in no guide: take everything below.
@@ -39,6 +55,7 @@ const EVERYTHING: usize = usize::MAX;
 
 impl<'a> Search<'a> {
     /// Every row.
+    #[inline]
     pub fn all(view: View<'a>) -> Self {
         Self {
             view,
@@ -46,19 +63,25 @@ impl<'a> Search<'a> {
             guide: SmallVec::new(),
             tail: 0,
             required: Signature::default(),
-            pending: SmallVec::from_slice(&[(view.root, EVERYTHING)]),
+            pending: smallvec![Pending::new(view.root, EVERYTHING)],
             bucket: None,
         }
     }
 
+    #[inline]
     pub fn new(view: View<'a>, query: &Path, relation: Relation) -> Self {
         let mut search = Self { relation, ..Self::all(view) };
-        search.pending[0].1 = 0;
-        let (steps, guide) = (&query.steps[1..], &mut search.guide);
-        if relation == Relation::Same {
+        search.lay_guide(query);
+        search
+    }
+
+    fn lay_guide(&mut self, query: &Path) {
+        self.pending[0].at = 0;
+        let (steps, guide) = (&query.steps[1..], &mut self.guide);
+        if self.relation == Relation::Same {
             guide.extend_from_slice(steps);
-            search.required = query.signature;
-            return search;
+            self.required = query.signature;
+            return;
         }
         let mut parts = steps.split_inclusive(|step| matches!(step.edge(), Edge::Many | Edge::End));
         let (&last, mut head) =
@@ -71,16 +94,15 @@ impl<'a> Search<'a> {
         }
         guide.extend_from_slice(head);
         guide.push(last);
-        search.tail = guide.len();
+        self.tail = guide.len();
         match parts.next().and_then(<[Step]>::split_last) {
             Some((_, tail)) => guide.extend_from_slice(tail),
             None => guide.extend(head.iter().rev().copied()),
         }
         guide.push(last);
-        if relation == Relation::Covered {
-            search.required = query.head_signature;
+        if self.relation == Relation::Covered {
+            self.required = query.head_signature;
         }
-        search
     }
 
     fn visit_node(&mut self, node: Inner<'_>, at: usize) {
@@ -89,7 +111,7 @@ impl<'a> Search<'a> {
         if self.relation == Relation::Same {
             return match step.edge() {
                 Edge::End => self.push(end, EVERYTHING),
-                edge => self.follow(node.child(edge as usize), step, next),
+                edge => self.follow(Pending::new(node.child(edge as usize), next), step),
             };
         }
         // A row that is covered overlaps too, which is all that is used of its tail.
@@ -97,7 +119,8 @@ impl<'a> Search<'a> {
         let overlaps = in_tail || self.relation == Relation::Overlapping;
         match step.edge() {
             Edge::Word => {
-                self.follow(words, step, next);
+                let word = if in_tail { Signature::default() } else { Signature::at(step, at) };
+                self.follow(Pending { link: words, at: next, word }, step);
                 self.push(if overlaps { one } else { Link::NONE }, next);
             }
             Edge::One => [words, one].into_iter().for_each(|link| self.push(link, next)),
@@ -112,20 +135,26 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Goes on below `link` where `step` leads, if anywhere.
-    fn follow(&mut self, link: Link, step: Step, next: usize) {
-        let link = self.view.past_branches(link, step);
+    /// Goes on below a link where `step` leads, if anywhere.
+    fn follow(&mut self, from: Pending, step: Step) {
+        let link = self.view.past_branches(from.link, step);
         if link.kind() != Kind::Node || Inner::read(self.view.blocks, link).step() == step {
-            self.push(link, next);
+            self.add(Pending { link, ..from });
         }
     }
 
+    #[inline]
     fn push(&mut self, link: Link, at: usize) {
-        if link.is_bucket() {
-            self.view.prefetch_bucket(link);
+        self.add(Pending::new(link, at));
+    }
+
+    #[inline]
+    fn add(&mut self, pending: Pending) {
+        if pending.link.is_bucket() {
+            self.view.prefetch_bucket(pending.link);
         }
-        if link != Link::NONE {
-            self.pending.push((link, at));
+        if pending.link != Link::NONE {
+            self.pending.push(pending);
         }
     }
 }
@@ -135,21 +164,27 @@ impl<'a> Iterator for Search<'a> {
 
     fn next(&mut self) -> Option<Row<'a>> {
         loop {
-            if let Some((bucket, first)) = self.bucket.take()
-                && let Some(index) = (first..bucket.len())
-                    .find(|&index| self.required.is_within(bucket.signature(index)))
-            {
-                self.bucket = Some((bucket, index + 1));
-                return Some(bucket.row(index));
+            if let Some((bucket, next, required)) = &mut self.bucket {
+                let mut signatures = bucket.signatures()[*next..].iter();
+                match signatures.position(|cell| required.is_within(Signature(cell.get()))) {
+                    Some(skipped) => {
+                        *next += skipped + 1;
+                        return Some(bucket.row(*next - 1));
+                    }
+                    None => self.bucket = None,
+                }
             }
-            let ((link, at), blocks) = (self.pending.pop()?, self.view.blocks);
+            let (Pending { link, at, mut word }, blocks) = (self.pending.pop()?, self.view.blocks);
             match link.kind() {
                 Kind::None => {}
-                Kind::Bucket => self.bucket = Some((Bucket::read(blocks, link), 0)),
+                Kind::Bucket => {
+                    word.add(self.required);
+                    self.bucket = Some((Bucket::read(blocks, link), 0, word));
+                }
                 Kind::Node if at != EVERYTHING => self.visit_node(Inner::read(blocks, link), at),
                 Kind::Node | Kind::Branch => {
-                    self.pending
-                        .extend(Inner::read(blocks, link).children().map(|child| (child, at)));
+                    let children = Inner::read(blocks, link).children();
+                    self.pending.extend(children.map(|child| Pending::new(child, at)));
                 }
             }
         }
