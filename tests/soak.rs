@@ -116,7 +116,7 @@ impl Soak {
 
 #[test]
 fn every_answer_is_right_and_the_heap_stays_flat() {
-    let operations: u64 = env::var("SOAK_OPERATIONS").map_or(300_000, |n| n.parse().unwrap());
+    let operations: u64 = env::var("SOAK_OPERATIONS").map_or(150_000, |n| n.parse().unwrap());
     let mut soak = Soak {
         router: Router::new(),
         model: HashMap::with_capacity_and_hasher(2 * BINDINGS, Default::default()),

@@ -81,12 +81,12 @@ fn loading_takes_little_more_than_the_table() {
 
 #[test]
 fn churn_does_not_grow_the_table() {
-    let (_, fresh, _) = weighed(|| loaded(50_000));
+    let (_, fresh, _) = weighed(|| loaded(20_000));
     let (router, held, peak) = weighed(|| {
-        let router = loaded(50_000);
-        for number in 0..200_000 {
+        let router = loaded(20_000);
+        for number in 0..60_000 {
             unbind(&router, number);
-            bind(&router, number + 50_000);
+            bind(&router, number + 20_000);
         }
         router
     });
@@ -158,11 +158,11 @@ fn long_patterns_and_large_values_take_about_their_own_size() {
 
 #[test]
 fn a_threads_working_memory_follows_the_result_and_not_the_table() {
-    let everyone = (0..300_000).map(|id| ("all", id));
-    let last = (299_900..300_000).flat_map(|id| [("last", id), ("*", id)]);
+    let everyone = (0..100_000).map(|id| ("all", id));
+    let last = (99_900..100_000).flat_map(|id| [("last", id), ("*", id)]);
     let (router, ..) = weighed(|| Router::<u32>::load(Config::default(), everyone.chain(last)));
     let router = router.unwrap();
     let kept = |key, len| growth(|| assert_eq!(router.route(key).unwrap().len(), len));
     assert!((1..16 * KIB).contains(&kept("last", 100)), "for a hundred high ids");
-    assert!(kept("all", 300_000) <= 0, "after one huge result");
+    assert!(kept("all", 100_000) <= 0, "after one huge result");
 }

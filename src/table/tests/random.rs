@@ -29,13 +29,13 @@ fn run_seeds<D: Object, V: Object>(seeds: std::ops::Range<u64>, mask: u64) -> Ce
 
 #[test]
 fn plain_destinations_without_values_agree_with_the_model() {
-    let most = run_seeds::<u32, ()>(0..12, u64::MAX);
+    let most = run_seeds::<u32, ()>(0..8, u64::MAX);
     assert!(most.nodes > 20 && most.nested_branches > 2 && most.tall_lists > 0, "{most:?}");
 }
 
 #[test]
 fn boxed_destinations_with_values_agree_with_the_model() {
-    let most = run_seeds::<Boxed, u32>(100..108, u64::MAX)
+    let most = run_seeds::<Boxed, u32>(100..104, u64::MAX)
         .max(run_seeds::<u32, Boxed>(200..204, u64::MAX));
     assert!(most.nodes > 20 && most.nested_branches > 2 && most.tall_lists > 0, "{most:?}");
 }

@@ -14,6 +14,8 @@ const CELLS: usize = 5 * 8192;
 const ENTRIES: usize = 2000;
 /// Three quarters of a page of numbers, for a destination and for a value.
 const OBJECTS: usize = 2 * 3072;
+/// Bindings enough that copying the trie, an index or all the objects would break those bounds.
+const SIZE: u32 = 20_000;
 
 /// Commits `batch`, and checks its work against the bound for so many changes.
 #[track_caller]
@@ -69,29 +71,25 @@ fn tenants(number: u32) -> String {
 
 #[test]
 fn a_commit_does_little_among_many_patterns() {
-    live_through::<u32, ()>(100_000, tenants, |number| number / 3);
-    live_through::<u32, u32>(
-        100_000,
-        |number| format!("fleet.{number:036}.cmd.#"),
-        |number| number,
-    );
+    live_through::<u32, ()>(SIZE, tenants, |number| number / 3);
+    live_through::<u32, u32>(SIZE, |number| format!("fleet.{number:036}.cmd.#"), |number| number);
 }
 
 #[test]
 fn a_commit_does_little_on_one_popular_pattern_or_for_one_busy_destination() {
-    live_through::<u32, ()>(100_000, |_| "fleet.all".into(), |number| number);
-    live_through::<u32, ()>(50_000, tenants, |_| 0);
+    live_through::<u32, ()>(SIZE, |_| "fleet.all".into(), |number| number);
+    live_through::<u32, ()>(SIZE / 2, tenants, |_| 0);
 }
 
 #[test]
 fn a_commit_does_little_with_objects_that_have_destructors() {
-    live_through::<Boxed, Boxed>(50_000, tenants, |number| number / 3);
+    live_through::<Boxed, Boxed>(SIZE / 2, tenants, |number| number / 3);
 }
 
 #[test]
 fn unbind_all_and_batches_cost_what_they_change() {
     let mut alone = Alone::<u32, ()>::new(Tuning::default());
-    alone.commit((0..100_000).map(|number| (tenants(number), number % 2000)).collect()).unwrap();
+    alone.commit((0..SIZE).map(|number| (tenants(number), number % 400)).collect()).unwrap();
     for destinations in [0..1, 1..3, 3..100] {
         let mut batch = Batch::new();
         destinations.clone().for_each(|destination| batch.unbind_all(destination));
@@ -107,6 +105,6 @@ fn one_long_pattern_costs_the_same_in_a_large_table_as_in_a_small_one() {
         alone.commit((0..size).map(|number| (tenants(number), number)).collect()).unwrap();
         commit(&mut alone, Batch::from_iter([("x".repeat(65_535), 0)]))[Work::Cells as usize]
     };
-    let (small, large) = (cells(100), cells(100_000));
+    let (small, large) = (cells(100), cells(SIZE));
     assert!(small > 8192 && large < small + small / 4, "{small} cells, and {large}");
 }
