@@ -109,6 +109,8 @@
 
 #[cfg(feature = "bench")]
 pub mod bench;
+#[cfg(feature = "bus")]
+pub mod bus;
 #[cfg(feature = "etcd")]
 pub mod etcd;
 pub mod exchange;
@@ -136,6 +138,11 @@ pub use table::{Batch, Change, Error, Outcome, Receipt, Stats};
 mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}
+    #[cfg(feature = "bus")]
+    #[doc = include_str!("../docs/bus.md")]
+    mod bus {}
+    #[doc = include_str!("../docs/changelog.md")]
+    mod changelog {}
     #[doc = include_str!("../docs/cache.md")]
     mod cache {}
     #[doc = include_str!("../docs/concurrency.md")]

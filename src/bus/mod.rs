@@ -1,0 +1,1 @@
+//! A message bus inside one process.
