@@ -380,10 +380,11 @@ fn sessions() {
 fn pages() {
     for (title, patterns) in [("200,000 patterns", LARGE), ("200,000 on one pattern", 1)] {
         let snapshot = aged(LARGE, |n| (filter(n % patterns), n, ())).snapshot();
-        let all = snapshot.bindings_after(&Cursor::default());
+        let all = snapshot.bindings_after(&Cursor::default()).unwrap();
         let cursors: Vec<_> = all.step_by(100).map(|binding| binding.cursor()).collect();
-        let page =
-            |cursor: &Cursor| usize::from(snapshot.bindings_after(cursor).take(100).count() == 100);
+        let page = |cursor: &Cursor| {
+            usize::from(snapshot.bindings_after(cursor).unwrap().take(100).count() == 100)
+        };
         compare(
             &format!("a late page of 100 / an early one, {title}"),
             timer(&cursors[1799..1999], page),

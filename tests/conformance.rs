@@ -42,10 +42,9 @@ fn sorted<'a>(queues: impl IntoIterator<Item = &'a String>) -> Vec<String> {
     queues
 }
 
-fn replay(file: &str, dialect: Dialect) {
+fn replay(file: &str, config: &Config) {
     for Scenario { name, bindings, routes, invalid_patterns, invalid_keys } in scenarios(file) {
-        let [one_by_one, at_once] =
-            [(); 2].map(|()| Router::<String>::with_config(Config::new(dialect)));
+        let [one_by_one, at_once] = [(); 2].map(|()| Router::<String>::with_config(config.clone()));
         for (pattern, queue) in &bindings {
             let bound = one_by_one.bind(pattern, queue.clone());
             assert!(bound.is_ok(), "{name}: {bound:?}");
@@ -74,15 +73,16 @@ fn replay(file: &str, dialect: Dialect) {
 
 #[test]
 fn rabbitmq_topic_exchange() {
-    replay("topic.jsonl", Dialect::Amqp);
+    replay("topic.jsonl", &Config::new(Dialect::Amqp));
 }
 
 #[test]
 fn mosquitto() {
-    replay("mqtt.jsonl", Dialect::Mqtt);
+    replay("mqtt.jsonl", &Config::new(Dialect::Mqtt));
 }
 
 #[test]
 fn nats_server() {
-    replay("nats.jsonl", Dialect::Nats);
+    // The answers were recorded in pedantic mode.
+    replay("nats.jsonl", &Config::new(Dialect::Nats).with_wildcards_in_keys(false));
 }

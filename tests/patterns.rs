@@ -311,7 +311,6 @@ fn a_shared_subscription_splits_into_its_group_and_filter() {
     for (text, group, filter) in [
         ("$share/g/a/+/#", Some("g"), "a/+/#"),
         ("$share/g//", Some("g"), "/"),
-        ("$share/g/$share/h/a", Some("g"), "$share/h/a"),
         ("$share", None, "$share"),
         ("$SHARE/g/a", None, "$SHARE/g/a"),
         ("$shared/g/a", None, "$shared/g/a"),
@@ -325,6 +324,7 @@ fn a_shared_subscription_splits_into_its_group_and_filter() {
         ("$share//a", "GROUP"),
         ("$share/+/a", "GROUP"),
         ("$share/#", "GROUP"),
+        ("$share/g/$share/h", "no second `$share/`"),
         ("$share/#/a", "at byte 7"),
         ("$share/g+/a", "at byte 8"),
         ("$share/g\0/a", "at byte 8"),
@@ -335,6 +335,6 @@ fn a_shared_subscription_splits_into_its_group_and_filter() {
         let error = mqtt.split_shared(text).unwrap_err().to_string();
         assert!(error.contains(cause), "{text}: {error}");
     }
-    assert_eq!(Config::default().split_shared("$share/g/a"), Ok((None, "$share/g/a")));
+    assert_eq!(Config::new(Dialect::Amqp).split_shared("$share/g/a"), Ok((None, "$share/g/a")));
     assert!(Config::new(Dialect::Nats).split_shared("a..b").is_err());
 }

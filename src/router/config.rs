@@ -98,19 +98,18 @@ impl Config {
         self
     }
 
-    /// Lets an MQTT or NATS key have wildcard characters, and reads them as ordinary text. Such a
-    /// word is matched only by a pattern's wildcard. AMQP always reads keys so.
+    /// Whether a key may have wildcard characters, as ordinary text that only a pattern's wildcard
+    /// matches. AMQP always reads keys so. MQTT by default does not, since the protocol forbids it.
     ///
-    /// A NATS server wants this: nats-server delivers these subjects, with a complaint only to a
-    /// client in pedantic mode, and JetStream clients do publish to them.
+    /// NATS by default does, as nats-server does: JetStream's clients publish to such subjects. Say
+    /// no to check keys as the server does for a client in pedantic mode.
     ///
     /// ```
-    /// use topicswap::{Config, Dialect, Router};
+    /// use topicswap::{Config, Dialect};
     ///
-    /// let router: Router<u32> = Router::with_config(Config::new(Dialect::Nats).with_wildcards_in_keys(true));
-    /// router.bind("$JS.API.>", 1)?;
-    /// assert!(router.has_match("$JS.API.CONSUMER.CREATE.S.C.orders.*")?);
-    /// # Ok::<(), topicswap::Error>(())
+    /// let (nats, key) = (Config::new(Dialect::Nats), "$JS.API.CONSUMER.CREATE.S.C.orders.*");
+    /// assert!(nats.check_key(key).is_ok());
+    /// assert!(nats.with_wildcards_in_keys(false).check_key(key).is_err());
     /// ```
     pub const fn with_wildcards_in_keys(mut self, allowed: bool) -> Self {
         self.syntax.wildcards_in_keys = allowed;
@@ -143,7 +142,7 @@ impl Config {
     /// Checks an MQTT subscription, and splits `$share/GROUP/FILTER` into the group's name and the
     /// real filter. Any other valid pattern, and any in another dialect, comes back with no group.
     ///
-    /// Check permissions against the real filter. `bind` gives `$share` no special meaning.
+    /// Every call that takes a pattern refuses one that still has the prefix.
     ///
     /// ```
     /// use topicswap::{Config, Dialect};
@@ -174,8 +173,12 @@ impl Config {
     }
 }
 
+/// AMQP, except that a pattern which is plainly MQTT's or NATS's is
+/// [refused](SyntaxError::DialectNotChosen), since as AMQP it would match nothing.
 impl Default for Config {
     fn default() -> Self {
-        Self::new(Dialect::default())
+        let mut config = Self::new(Dialect::default());
+        config.syntax.is_dialect_assumed = true;
+        config
     }
 }

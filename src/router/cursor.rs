@@ -9,7 +9,7 @@ use std::str::FromStr;
 use super::query::Rows;
 use super::{Binding, Bindings, Snapshot};
 use crate::table::Error;
-use crate::trie::{Entry, Ordered};
+use crate::trie::{Entry, Ordered, Path};
 
 /// A place in the listing of a router's bindings, for [`Snapshot::bindings_after`].
 ///
@@ -17,10 +17,16 @@ use crate::trie::{Entry, Ordered};
 /// no version alive. As text it is hexadecimal digits, or empty for the start, so it fits in a URL.
 /// The text spells out a pattern: it is not a secret.
 ///
-/// Each router has an order of its own, even one that was loaded from another's bindings. Another
-/// router's cursor starts a listing at an arbitrary place.
+/// Each router has an order of its own, even one that was loaded from another's bindings. So a
+/// router signs its cursors, and refuses any other.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Cursor(Option<Place>);
+pub struct Cursor(Option<Signed>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Signed {
+    signature: u64,
+    place: Place,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Place {
@@ -40,11 +46,12 @@ impl<D, V> Binding<'_, D, V> {
         let (hash, next) = (self.entry.hash(), self.entry.key + 1);
         let next = self.table.view().entries_from(self.row, next).next();
         let is_tied = next.is_some_and(|next| next.hash() == hash);
-        Cursor(Some(Place {
+        let place = Place {
             key: if is_tied { self.entry.key } else { Entry::key_of(hash, u32::MAX) },
             group: self.row.group().map_or(0, |id| id + 1),
             pattern: self.pattern().as_bytes().to_vec(),
-        }))
+        };
+        Cursor(Some(Signed { signature: self.table.sign(&place), place }))
     }
 }
 
@@ -62,7 +69,7 @@ impl<D, V> Snapshot<D, V> {
     /// let (mut after, mut sizes) = (Cursor::default(), Vec::new());
     /// loop {
     ///     let snapshot = router.snapshot();
-    ///     let page: Vec<_> = snapshot.bindings_after(&after).take(100).collect();
+    ///     let page: Vec<_> = snapshot.bindings_after(&after)?.take(100).collect();
     ///     let Some(last) = page.last() else { break };
     ///     sizes.push(page.len());
     ///     after = last.cursor().to_string().parse()?; // to the client and back
@@ -70,29 +77,33 @@ impl<D, V> Snapshot<D, V> {
     /// assert_eq!(sizes, [100, 100, 50]);
     /// # Ok::<(), topicswap::Error>(())
     /// ```
-    pub fn bindings_after(&self, cursor: &Cursor) -> Bindings<'_, D, V> {
+    ///
+    /// # Errors
+    /// [`Error::ForeignCursor`] unless the cursor is the start, or came from this router or a clone.
+    pub fn bindings_after(&self, cursor: &Cursor) -> Result<Bindings<'_, D, V>, Error> {
         let (table, view) = (&*self.table, self.table.view());
-        let Some(place) = &cursor.0 else {
-            return Bindings::new(table, Rows::Ordered(Box::new(Ordered::all(view))));
+        let Some(Signed { signature, place }) = &cursor.0 else {
+            return Ok(Bindings::new(table, Rows::Ordered(Box::new(Ordered::all(view)))));
         };
-        let Ok(mut path) = table.path(&place.pattern) else {
-            // No binding of this router gave that cursor.
-            return Bindings::new(table, Rows::Plain([].iter(), Default::default()));
-        };
+        if *signature != table.sign(place) {
+            return Err(Error::ForeignCursor);
+        }
+        let mut path = Path::new(&place.pattern, table.syntax().dialect, view.hasher());
         path.set_group(place.group.checked_sub(1));
         let rest_of_row = view.find(&path).zip(place.key.checked_add(1));
-        Bindings {
+        Ok(Bindings {
             table,
             current: rest_of_row.map(|(row, key)| (row, view.entries_from(row, key))),
             rows: Rows::Ordered(Box::new(Ordered::after(view, &path))),
-        }
+        })
     }
 }
 
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(Place { key, group, pattern }) = &self.0 else { return Ok(()) };
-        write!(f, "{key:016x}{group:08x}")?;
+        let Some(Signed { signature, place }) = &self.0 else { return Ok(()) };
+        let Place { key, group, pattern } = place;
+        write!(f, "{signature:016x}{key:016x}{group:08x}")?;
         pattern.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
     }
 }
@@ -104,19 +115,21 @@ impl FromStr for Cursor {
         if text.is_empty() {
             return Ok(Self::default());
         }
-        Place::read(text).map(|place| Self(Some(place))).ok_or(Error::Cursor)
+        Signed::read(text).map(|signed| Self(Some(signed))).ok_or(Error::Cursor)
     }
 }
 
-impl Place {
+impl Signed {
     fn read(text: &str) -> Option<Self> {
         let (pairs, []) = text.as_bytes().as_chunks() else { return None };
         let digit = |byte: u8| char::from(byte).to_digit(16);
         let bytes = pairs.iter().map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8));
         let bytes: Vec<u8> = bytes.collect::<Option<_>>()?;
-        let (&key, rest) = bytes.split_first_chunk()?;
+        let (&signature, rest) = bytes.split_first_chunk()?;
+        let (&key, rest) = rest.split_first_chunk()?;
         let (&group, pattern) = rest.split_first_chunk()?;
         let (key, group) = (u64::from_be_bytes(key), u32::from_be_bytes(group));
-        Some(Self { key, group, pattern: pattern.to_vec() })
+        let place = Place { key, group, pattern: pattern.to_vec() };
+        Some(Self { signature: u64::from_be_bytes(signature), place })
     }
 }

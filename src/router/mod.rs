@@ -99,7 +99,8 @@ where
     D: Clone + Eq + Hash + Send + Sync + 'static,
     V: Clone + Send + Sync + 'static,
 {
-    /// An empty router with AMQP syntax and the default limits.
+    /// An empty router with AMQP syntax and the default limits. It refuses a pattern that is plainly
+    /// MQTT's or NATS's: for those, use [`with_config`](Self::with_config).
     #[must_use]
     pub fn new() -> Self {
         Self::with_config(Config::default())
@@ -299,6 +300,15 @@ where
     /// commit is never published, and routing goes on with the version before it.
     pub fn commit(&self, batch: Batch<D, V>) -> Result<Receipt, Error> {
         self.swap.commit(self.preparer.prepare(batch, self.config.commit_threads)?)
+    }
+
+    /// [`commit`](Self::commit) for changes that are already in a store. Their patterns need only keep
+    /// to the grammar, so that a stored table opens whole even if a caller could not bind all of it.
+    #[cfg(feature = "etcd")]
+    pub(crate) fn commit_stored(&self, batch: Batch<D, V>) -> Result<Receipt, Error> {
+        let mut preparer = self.preparer.clone();
+        preparer.syntax.allows_mistakes = true;
+        self.swap.commit(preparer.prepare(batch, self.config.commit_threads)?)
     }
 
     /// Queues `batch` and returns without waiting for any writer. A background thread applies it,

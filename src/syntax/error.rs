@@ -57,7 +57,8 @@ pub enum SyntaxError {
         /// Where the valid part ends.
         offset: usize,
     },
-    /// A wildcard in an MQTT or NATS key.
+    /// A wildcard in a key, where
+    /// [`Config::with_wildcards_in_keys`](crate::Config::with_wildcards_in_keys) is off.
     #[error("the wildcard `{wildcard}` at byte {offset} is allowed only in a pattern")]
     #[non_exhaustive]
     WildcardInKey {
@@ -85,10 +86,30 @@ pub enum SyntaxError {
         wildcard: char,
     },
     /// From [`Config::split_shared`](crate::Config::split_shared): `$share/` without a group name
-    /// and a filter after it.
-    #[error("a shared subscription is `$share/GROUP/FILTER`, with no wildcard in GROUP")]
+    /// and a filter after it, or with another `$share/`.
+    #[error(
+        "a shared subscription is `$share/GROUP/FILTER`, with no wildcard in GROUP \
+         and no second `$share/`"
+    )]
     #[non_exhaustive]
     InvalidShare,
+    /// An MQTT shared subscription where a pattern is wanted.
+    #[error(
+        "`$share/` starts a shared subscription; \
+         take it apart with `Config::split_shared`, and use the group and the filter"
+    )]
+    #[non_exhaustive]
+    UnsplitShare,
+    /// A pattern that is plainly MQTT's or NATS's, under the default [`Config`](crate::Config).
+    #[error(
+        "it is written for {dialect}, and no dialect was chosen; use \
+         `Config::new(Dialect::{dialect:?})`, or `Dialect::Amqp` to take it as AMQP text"
+    )]
+    #[non_exhaustive]
+    DialectNotChosen {
+        /// The dialect that it is written for.
+        dialect: Dialect,
+    },
 }
 
 /// Why two patterns were not compared.

@@ -5,9 +5,9 @@ mod captures;
 mod dialect;
 mod error;
 mod intersection;
+mod mistakes;
 mod pattern;
 mod rules;
-mod shared;
 mod split;
 
 pub use dialect::Dialect;

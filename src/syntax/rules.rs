@@ -26,6 +26,10 @@ pub(crate) struct Syntax {
     pub max_words: u32,
     /// Whether a key may have wildcard characters, as ordinary text.
     pub wildcards_in_keys: bool,
+    /// Whether the dialect is AMQP only because nobody chose one.
+    pub is_dialect_assumed: bool,
+    /// Whether a pattern need only keep to the grammar, as one that is already stored.
+    pub allows_mistakes: bool,
 }
 
 impl Syntax {
@@ -35,11 +39,23 @@ impl Syntax {
             Dialect::Mqtt => 65_535,
             Dialect::Nats => 4_096,
         };
-        Self { dialect, max_bytes, max_words: 256, wildcards_in_keys: false }
+        Self {
+            dialect,
+            max_bytes,
+            max_words: 256,
+            wildcards_in_keys: matches!(dialect, Dialect::Nats),
+            is_dialect_assumed: false,
+            allows_mistakes: false,
+        }
     }
 
+    pub const fn unlimited(dialect: Dialect) -> Self {
+        Self { max_bytes: u32::MAX, max_words: u32::MAX, ..Self::new(dialect) }
+    }
+
+    /// Checks a pattern against the limits and the dialect's grammar, and nothing else.
     #[inline]
-    pub fn check_pattern(&self, pattern: &[u8]) -> Result<(), SyntaxError> {
+    pub fn check_grammar(&self, pattern: &[u8]) -> Result<(), SyntaxError> {
         self.check_size(pattern)?;
         match self.dialect {
             Dialect::Amqp => Ok(()),

@@ -77,10 +77,17 @@ pub enum Error {
     },
     /// A text is not one that a [`Cursor`](crate::Cursor) wrote.
     #[error(
-        "invalid cursor: expected nothing, or an even number of hexadecimal digits, at least 24"
+        "invalid cursor: expected nothing, or an even number of hexadecimal digits, at least 40"
     )]
     #[non_exhaustive]
     Cursor,
+    /// [`Snapshot::bindings_after`](crate::Snapshot::bindings_after) was given a cursor that this
+    /// router did not make.
+    #[error(
+        "the cursor is another router's, from before a restart, or altered; start the listing again"
+    )]
+    #[non_exhaustive]
+    ForeignCursor,
 }
 
 impl Error {

@@ -78,6 +78,11 @@ impl<D, V> Table<D, V> {
         self.storage.preparer.router
     }
 
+    /// A number that only this router's tables give for `message`.
+    pub fn sign(&self, message: impl Hash) -> u64 {
+        self.storage.preparer.signer.hash_one(message)
+    }
+
     pub fn is_of_same_router(&self, other: &Self) -> bool {
         self.router() == other.router()
     }

@@ -217,14 +217,6 @@ fn a_bad_name_or_pattern_refuses_the_whole_batch() {
 }
 
 #[test]
-fn bind_gives_share_no_meaning() {
-    let router = router(Dialect::Mqtt);
-    router.bind("$share/crew/a", 1).unwrap();
-    assert!(!router.has_match("a").unwrap());
-    assert_eq!(destinations(&router.matches("$share/crew/a").unwrap()), [1]);
-}
-
-#[test]
 fn choosing_a_member_allocates_nothing() {
     for dialect in DIALECTS {
         let router = router(dialect);

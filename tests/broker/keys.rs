@@ -9,9 +9,21 @@ fn lenient(dialect: Dialect) -> Config {
 }
 
 #[test]
-fn they_are_refused_unless_asked_for() {
-    for dialect in [Dialect::Mqtt, Dialect::Nats] {
-        let error = router::<()>(dialect).route(spelled("a.*", dialect)).unwrap_err();
+fn nats_routes_the_subjects_that_jetstream_clients_send() {
+    let router = router(Dialect::Nats);
+    router.bind("$JS.API.>", 1).unwrap();
+    for filter in ["orders.*", "orders.>", "*.paid"] {
+        let subject = format!("$JS.API.CONSUMER.CREATE.S.C.{filter}");
+        assert!(router.route(subject).unwrap().iter().eq(&[1]));
+    }
+}
+
+#[test]
+fn mqtt_and_pedantic_nats_refuse_them() {
+    let pedantic = Config::new(Dialect::Nats).with_wildcards_in_keys(false);
+    for config in [Config::new(Dialect::Mqtt), pedantic] {
+        let key = spelled("a.*", config.dialect());
+        let error = Router::<u32>::with_config(config).route(key).unwrap_err();
         assert!(matches!(error, Error::Key { cause: SyntaxError::WildcardInKey { .. }, .. }));
     }
 }

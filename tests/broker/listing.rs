@@ -29,7 +29,7 @@ fn a_binding_that_stays_is_listed_once_whatever_else_changes() {
     let (mut after, mut listed) = (Cursor::default(), Vec::new());
     loop {
         let snapshot = router.snapshot();
-        let page: Vec<_> = snapshot.bindings_after(&after).take(25).collect();
+        let page: Vec<_> = snapshot.bindings_after(&after).unwrap().take(25).collect();
         let Some(last) = page.last() else { break };
         listed.extend(page.iter().map(|binding| *binding.destination()));
         after = last.cursor().to_string().parse().unwrap();
@@ -53,7 +53,7 @@ fn a_binding_that_stays_is_listed_once_whatever_else_changes() {
 
 #[test]
 fn a_malformed_cursor_is_an_error() {
-    let valid = "0".repeat(24);
+    let valid = "0".repeat(40);
     for text in ["0", "start", &valid[2..], &format!("{valid}0"), &format!("{valid}+1"), "é"] {
         assert!(matches!(text.parse::<Cursor>(), Err(Error::Cursor { .. })), "{text}");
     }
@@ -61,21 +61,20 @@ fn a_malformed_cursor_is_an_error() {
 }
 
 #[test]
-fn a_forged_or_foreign_cursor_lists_some_end_of_the_table() {
-    let (snapshot, mut rng) = (filled(150).snapshot(), fastrand::Rng::with_seed(2));
-    let all: Vec<_> = snapshot.bindings_after(&Cursor::default()).map(|it| it.cursor()).collect();
-    let foreign = filled(30).snapshot();
-    let mut texts: Vec<_> = foreign.bindings().map(|it| it.cursor().to_string()).collect();
-    texts.extend([24, 26, 1000].map(|digits| "f".repeat(digits)));
-    for cursor in &all {
-        let mut text = cursor.to_string();
-        let at = rng.usize(..text.len());
-        text.replace_range(at..=at, &rng.digit(16).to_string());
-        texts.push(text);
-    }
-    for text in texts {
-        let rest = snapshot.bindings_after(&text.parse().unwrap());
-        assert!(all.ends_with(&rest.map(|it| it.cursor()).collect::<Vec<_>>()), "{text}");
+fn a_foreign_altered_or_shortened_cursor_is_refused() {
+    let (router, mut rng) = (filled(150), fastrand::Rng::with_seed(2));
+    let (snapshot, restarted) = (router.snapshot(), filled(150).snapshot());
+    for binding in &snapshot {
+        let (cursor, text) = (binding.cursor(), binding.cursor().to_string());
+        assert!(router.clone().snapshot().bindings_after(&cursor).is_ok());
+        assert!(matches!(restarted.bindings_after(&cursor), Err(Error::ForeignCursor { .. })));
+
+        let (mut altered, at) = (text.clone(), rng.usize(..text.len()));
+        altered.replace_range(at..=at, if &text[at..=at] == "0" { "1" } else { "0" });
+        for text in [&altered, &text[..text.len() - 2]] {
+            let listed = snapshot.bindings_after(&text.parse().unwrap());
+            assert!(matches!(listed, Err(Error::ForeignCursor { .. })), "{text}");
+        }
     }
 }
 
@@ -84,10 +83,10 @@ fn the_empty_pattern_and_bytes_that_are_not_text_have_cursors() {
     let patterns: [&[u8]; 3] = [b"", b"\xff.\0", b"a/b?c=%"];
     let router = Router::<u32>::load(Config::default(), patterns.map(|it| (it, 1))).unwrap();
     let snapshot = router.snapshot();
-    for (binding, left) in snapshot.bindings_after(&Cursor::default()).zip([2, 1, 0]) {
+    for (binding, left) in snapshot.bindings_after(&Cursor::default()).unwrap().zip([2, 1, 0]) {
         let text = binding.cursor().to_string();
         assert!(text.bytes().all(|byte| byte.is_ascii_alphanumeric()));
-        assert_eq!(snapshot.bindings_after(&text.parse().unwrap()).count(), left);
+        assert_eq!(snapshot.bindings_after(&text.parse().unwrap()).unwrap().count(), left);
     }
 }
 

@@ -6,6 +6,7 @@ mod groups;
 mod keys;
 mod listing;
 mod loading;
+mod mistakes;
 mod probe;
 mod queries;
 mod reading;

@@ -127,8 +127,9 @@ fn nats_wants_words_without_white_space() {
         }
     }
     assert_eq!(bad_pattern(nats, "a.>.b"), "the wildcard `>` at byte 2 must be the last word");
-    assert_eq!(bad_key(nats, "a.*"), "the wildcard `*` at byte 2 is allowed only in a pattern");
-    assert_eq!(bad_key(nats, ">"), "the wildcard `>` at byte 0 is allowed only in a pattern");
+    let pedantic = &nats.clone().with_wildcards_in_keys(false);
+    assert_eq!(bad_key(pedantic, "a.*"), "the wildcard `*` at byte 2 is allowed only in a pattern");
+    assert_eq!(bad_key(pedantic, ">"), "the wildcard `>` at byte 0 is allowed only in a pattern");
     for text in [&b"a*.>b"[..], b"a/+/#", b"\xff.\x0b", "no\u{a0}break".as_bytes()] {
         allowed_in_both(nats, text);
     }

@@ -34,7 +34,7 @@ impl Pager {
             model.0.contains_key(identity) && !(D::COLLIDES && stored_anew.contains(&identity.2))
         });
 
-        let page: Vec<_> = snapshot.bindings_after(&self.after).take(size).collect();
+        let page: Vec<_> = snapshot.bindings_after(&self.after).unwrap().take(size).collect();
         for (identity, value) in listed(page.iter().copied()) {
             assert_eq!(model.0.get(&identity), Some(&value));
             self.stayed.entry(identity).and_modify(|times| *times += 1);
