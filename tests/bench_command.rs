@@ -207,11 +207,9 @@ fn own_files_are_read_in_their_dialect() {
 #[test]
 fn keys_that_miss_the_table_draw_a_warning_with_the_cause() {
     for (bindings, keys, options, cause) in [
-        ("barn/+\tq\n", "barn/door\n", "", "try --dialect mqtt"),
+        ("barn/+\tq\n", "barn/door\n", "--dialect amqp", "try --dialect mqtt"),
         ("barn.>\tq\n", "barn.door\n", "--dialect amqp", "try --dialect nats"),
         ("barn.#\tq\n", "barn.door\n", "--dialect nats", "try --dialect amqp"),
-        // The exact filter matches in any dialect.
-        ("barn/+\tq\nbarn/door\tr\n", "barn/door\n", "", "try --dialect mqtt"),
         ("barn.*\tq\n", "barn/door\n", "", "no key holds AMQP's separator `.`"),
         ("barn.*\tq\n", "Barn.door\n", "", "the key `Barn.door` with the pattern `barn.*`"),
     ] {

@@ -24,7 +24,11 @@ mod explain;
 mod lint;
 #[path = "cli/lint_definitions.rs"]
 mod lint_definitions;
+#[path = "cli/releases.rs"]
+mod releases;
 #[path = "cli/route.rs"]
 mod route;
 #[path = "cli/support.rs"]
 mod support;
+#[path = "cli/unsettled.rs"]
+mod unsettled;

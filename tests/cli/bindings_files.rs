@@ -37,6 +37,7 @@ fn every_usual_form_gives_the_same_answer() {
         ),
         ("ctl.tsv", "destination_name\trouting_key\naudit\t#\neu_team\torder.*.eu\n"),
         ("no-header.tsv", "order.*.eu\teu_team\ntopic\tclient\n#\taudit\n"),
+        ("notes.csv", "key,queue,note\norder.*.eu,eu_team,\"one\r\ntwo\"\n\"\",blank\n#,audit\n"),
         ("braces.tsv", "{tenant}.x\tother\norder.*.eu\teu_team\n#\taudit\n"),
     ];
     for (name, contents) in forms {
@@ -66,22 +67,23 @@ fn fields_may_be_empty_or_hold_spaces() {
 }
 
 #[test]
-fn a_guess_is_announced() {
+fn a_guess_is_announced_or_refused() {
     let route = |contents| run(&["route", &file("b.tsv", contents).path, "order.created.eu"]);
     assert_eq!(
         route("#\taudit\norder.*.eu \teu_team\n").warned(&["b.tsv:2", "spaces around patterns"]),
         ANSWER
     );
     assert_eq!(route("#\taudit\norder.*.eu eu_team\n").warned(&["b.tsv:2", "no tab"]), ANSWER);
-    route("pattern\tgoes to\n#\taudit\n").warned(&["b.tsv:1", "if it is a header"]);
-    route("audit\torder.#\n").warned(&["line 1", "columns swapped"]);
+    route("pattern\tgoes to\n#\taudit\n").refused(&["b.tsv:1", "in a header"]);
+    route("audit\torder.#\n").refused(&["line 1", "columns swapped"]);
+    route("pattern\tdestination\naudit\torder.#\n").clean();
     assert_eq!(route("\n").warned(&["no bindings"]), "order.created.eu -> (unroutable)\n");
 }
 
 #[test]
 fn anything_else_is_refused_with_the_line_and_the_cause() {
     let long = format!("a\tq\n{}\tq\n", "p".repeat(256));
-    let cases: [(&str, &[u8], &str, &str); 17] = [
+    let cases: [(&str, &[u8], &str, &str); 23] = [
         ("b.csv", b"exchange,key,queue\ne,a,q\nf,a,q\n", ":3", "one exchange"),
         ("b.csv", b"pattern,queue,owner\na,q,me,too\n", ":2", "the header has 3"),
         ("b.tsv", b"a\tq\r\n\r\n\r\nlonely\r\n", ":4", "one word"),
@@ -89,7 +91,7 @@ fn anything_else_is_refused_with_the_line_and_the_cause() {
         ("b.tsv", b"# my bindings\na\tq\n", ":1", "no comments"),
         ("b.tsv", b"a\tq\na\tq\textra\n", ":2", "3 fields"),
         ("b.txt", b"Our kiln routes\na.b q\n", ":1", "is a title"),
-        ("b.txt", b"Routes: north\n-----\na.b q\n", ":2", "underlines a title"),
+        ("b.txt", b"Routes/2 north\n-----\na.b q\n", ":2", "underlines a title"),
         ("b.tsv", b"a\t\n", ":1", "no destination"),
         ("b.txt", b"a,q\n", ":1", ".csv"),
         ("b.txt", b"a, q\n", ":1", ".csv"),
@@ -98,6 +100,12 @@ fn anything_else_is_refused_with_the_line_and_the_cause() {
         ("b.txt", b"order.# audit\npattern destination\na q\n", ":2", "is line 1 a title"),
         ("b.tsv", b"a\tq\ncaf\xe9\tq\n", ":2", "UTF-8"),
         ("b.tsv", b"a\0\t\0q\0", ":1", "NUL"),
+        ("b.csv", b"a,q\n,r\n", ":2", "merged cell"),
+        ("b.tsv", b"key\tqueue\na\tq\n\tr\n", ":3", "merged cell"),
+        ("b.csv", b"queue,key\nq, \"a\"\n", ":2", "whole field"),
+        ("b.csv", b"key,queue,note\na,q,\"5\nb,q,\"x\"\n", ":2", "does not close"),
+        ("b.csv", b"a,\"q\nr\"\n", ":1", "line break"),
+        ("b.tsv", b"source_name\tdestination_name\trouting_key\ne\tq\ta\n", ":1", "exchange types"),
         ("b.tsv", long.as_bytes(), ":2", "255"),
     ];
     for (name, contents, line, cause) in cases {
@@ -139,7 +147,7 @@ fn another_format_is_refused_by_name() {
         ("list-bindings-silent.txt", "list_bindings"),
         ("list-bindings-prompt.txt", "list_bindings"),
         ("rabbitmqadmin-table.txt", "rabbitmqadmin"),
-        ("topology-operator.yaml", "Topology Operator"),
+        ("topology-operator.yaml", "YAML"),
         ("helm-values.yaml", "YAML"),
     ] {
         run(&["route", &input(name), "k"]).refused(&[format, "export definitions"]);
@@ -197,5 +205,40 @@ fn an_error_quotes_only_a_short_piece() {
     ] {
         let outcome = run(&["route", &file("f", contents).path, "k"]);
         assert!(outcome.code == 2 && outcome.stderr.len() < 1000, "{}", outcome.stderr.len());
+    }
+}
+
+#[test]
+fn one_binding_is_read_whatever_its_words() {
+    for (key, name) in [("error", "alerts"), ("not", "found_items"), ("payment", "failed")] {
+        let bindings = file("b.txt", format!("{key} {name}\n"));
+        assert_eq!(run(&["route", &bindings.path, key]).clean(), format!("{key} -> {name}\n"));
+    }
+    assert_eq!(run(&["lint", &file("b.txt", "error alerts").path]).clean(), "no findings\n");
+}
+
+#[test]
+fn another_dialect_must_be_named() {
+    let expected = file("e.txt", "barn/7/camera !guest");
+    for (pattern, option) in [
+        ("barn/#", "--dialect mqtt"),
+        ("barn/+/camera", "--dialect mqtt"),
+        ("$share/g/barn", "--dialect mqtt"),
+        ("barn.>", "--dialect nats"),
+    ] {
+        let bindings = file("b.tsv", format!("a\tguest\n{pattern}\tguest\n"));
+        let path = bindings.path.as_str();
+        for args in [
+            &["route", path, "k"][..],
+            &["explain", path, "k"],
+            &["check", path, &expected.path],
+            &["diff", path, path],
+        ] {
+            run(args).refused(&["b.tsv:2", option]);
+            run(&[args, &["--dialect", "amqp"]].concat()).clean();
+        }
+        run(&["bench", "--bindings", path, "--keys", "examples/keys.txt"]).refused(&[option]);
+        let lint = run(&["lint", path]);
+        assert!(lint.code == 1 && lint.stdout.contains(option), "{lint:?}");
     }
 }

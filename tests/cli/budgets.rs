@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::lint::findings;
-use crate::support::{assert_mentions, definitions, file, json_file, random_name, run};
+use crate::support::{File, assert_mentions, definitions, file, json_file, random_name, run};
 
 #[test]
 fn dense_patterns_are_linted_within_the_budget() {
@@ -43,7 +43,54 @@ fn a_pattern_that_backtracks_without_end_is_uncertain() {
         |name| run(&["route", &export.path, "--exchange", name, "k"]).warned(&["10000 backtracks"]);
     assert_mentions(&route(&names[0]), &["(uncertain: q, since"]);
     assert_eq!(route(&names[1]), "k -> q\n");
-    assert!(findings(&export, &[]).iter().all(|it| it["rule"] != "dead-end-exchange"));
+    run(&["lint", &export.path]).refused(&["incomplete"]);
+    run(&["diff", &export.path, &export.path]).refused(&["incomplete"]);
+}
+
+/// Each of `size` queues dead-letters what `size` others take, and one more loses its dead letters.
+/// With `is_indirect`, the takers are exchanges, so that no search ends at its first binding.
+fn dead_letters(size: usize, is_indirect: bool) -> File {
+    let mut rows =
+        Vec::from_iter((0..size).map(|n| ("in", format!("job.s{n}.*"), format!("q{n}"))));
+    rows.push(("in", "nowhere.#".into(), "lossy".into()));
+    let taker = |n| if is_indirect { "out".to_owned() } else { format!("d{n}") };
+    rows.extend((0..size).map(|n| ("dlx", format!("job.*.t{n}"), taker(n))));
+    rows.push(("out", "job.#".into(), "dead".into()));
+    let rows = Vec::from_iter(rows.iter().map(|(source, key, to)| (*source, &**key, &**to)));
+    let exchanges = ["in", "dlx", "out"].map(|name| json!({"name": name, "type": "topic"}));
+    let mut export = definitions(json!(exchanges), &rows);
+    for queue in &mut export["queues"].as_array_mut().unwrap()[..=size] {
+        queue["arguments"] = json!({"x-dead-letter-exchange": "dlx"});
+    }
+    json_file(&export)
+}
+
+#[test]
+fn a_large_file_gets_the_finding_of_a_small_one() {
+    for (size, is_indirect) in [(5, false), (5, true), (5_000, false)] {
+        let found = findings(&dead_letters(size, is_indirect), &[]);
+        let found =
+            Vec::from_iter(found.iter().map(|it| json!([it["rule"], it["place"]["queue"]])));
+        assert_eq!(found, [json!(["unroutable-dead-letter", "lossy"])]);
+    }
+}
+
+#[test]
+fn nothing_passes_once_a_budget_is_spent() {
+    // Patterns with no literal text are each tried on every name.
+    let names: Vec<String> = (0..1_600).map(|n| format!("e{n}")).collect();
+    let mut export = with_policies(
+        &names,
+        (0..1_600).map(|n| format!("^[xy]{{{}}}[a-z]{{{}}}$", n / 40 + 1, n % 40)),
+    );
+    export["policies"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .for_each(|it| it["apply-to"] = json!("streams"));
+    let export = json_file(&export);
+    run(&["lint", &export.path, "--allow", "dead-end-exchange"]).refused(&["budget", "incomplete"]);
+    run(&["diff", &export.path, &export.path]).refused(&["budget", "incomplete"]);
 }
 
 #[test]

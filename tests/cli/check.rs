@@ -79,7 +79,7 @@ fn each_line_says_where_and_how_it_is_published() {
             ["vhost", "exchange", "key"].map(|at| it[at].as_str().unwrap());
         let exchange = if exchange.is_empty() { "amq.default" } else { exchange };
         let headers = it.get("headers").map_or(String::new(), ToString::to_string);
-        format!("{vhost}\t{exchange}\t{key}\t{headers}\t{names}\n")
+        format!("{vhost}\t{exchange}\t'{key}'\t{headers}\t{names}\n")
     });
     let table = format!("vhost\texchange\tkey\theaders\tmust\n{}", rows.collect::<String>());
     assert_eq!(check(export, &table, &[]).warned(&[]), "67 expectations, 0 failed\n");
@@ -115,10 +115,10 @@ fn every_usual_form_of_table_gives_the_same_result() {
         ("e.txt", "key reaches\n--- -------\norder.x.eu audit\n\"\" !*\norder.x.us audit eu_team"),
         (
             "e.tsv",
-            "\u{feff}Key\tMust\tMust not\r\norder.x.eu\taudit\r\n\t\t*\r\norder.x.us\teu_team",
+            "\u{feff}Key\tMust\tMust not\r\norder.x.eu\taudit\r\n\"\"\t\t*\r\norder.x.us\teu_team",
         ),
-        ("e.csv", "order.x.eu,audit,eu_team\n,!*\norder.x.us,\"audit, eu_team\"\n"),
-        ("e.csv", "Our tests;\nqueue;routing_key\naudit;order.x.eu\n!*;\neu_team;order.x.us\n"),
+        ("e.csv", "order.x.eu,audit,eu_team\n\"\",!*\norder.x.us,\"audit, eu_team\"\n"),
+        ("e.csv", "Our tests;\nqueue;routing_key\naudit;order.x.eu\n!*;''\neu_team;order.x.us\n"),
     ] {
         let outcome = run(&["check", ORDERS, &file(name, contents).path]);
         assert_eq!((outcome.code, outcome.stderr.as_str()), (1, ""), "{contents}");
@@ -143,5 +143,82 @@ fn a_table_that_might_test_less_than_it_seems_to_is_refused() {
     }
     check(SHOP, "exchange key headers must\norders k a=b q", &[]).refused(&[":2", "JSON object"]);
     check(&input("empty-export"), "k !*", &[]).refused(&["is empty"]);
-    check(ORDERS, "order.x !audti", &[]).warned(&["`audti` is no destination"]);
+    check(&file("b.tsv", "pattern\tqueue\n").path, "k !*", &[]).refused(&["is empty"]);
+}
+
+#[test]
+fn to_forbid_a_name_that_the_file_lacks_is_no_pass() {
+    for names in ["!eu_tema", "!EU_team", "!eu_team|nobody", "!\u{200b}eu_team", "! audit"] {
+        let found = failure(ORDERS, &format!("order.x {names}"), &[]);
+        assert_mentions(&found, &["uncertain", "is no destination"]);
+    }
+    // Neither an exchange nor a queue of another virtual host can be reached.
+    let queues = json!([{"vhost": "a", "name": "p"}, {"vhost": "b", "name": "q"}]);
+    let export = json_file(&json!({"queues": queues}));
+    for (line, is_known) in [("k !p", true), ("k !q", false), ("k !amq.topic", false)] {
+        assert_eq!(failure(&export.path, line, &["--vhost", "a"]).is_empty(), is_known, "{line}");
+    }
+}
+
+const TILLS: &str = "till.#\tledger\ntill.*.void\taudit\ntill.test.*\tsandbox\nx\tthe bank\n";
+
+fn check_tills(name: &str, expectations: &str) -> Outcome {
+    run(&["check", &file("b.tsv", TILLS).path, &file(name, expectations).path])
+}
+
+#[test]
+fn a_field_may_list_names_in_any_usual_way() {
+    for names in ["ledger audit", "ledger,audit", "!ledger  !audit", "\"ledger\naudit\""] {
+        let outcome = check_tills("e.tsv", &format!("key\tmust_not\ntill.test.void\t{names}\n"));
+        assert_mentions(&outcome.stdout, &["wrongly reaches `ledger`, it wrongly reaches `audit`"]);
+    }
+    assert_eq!(check_tills("e.tsv", "key\tmust_not\ntill.test.void\tledger; audit\n").code, 1);
+    check_tills("e.tsv", "x\tthe bank, !ledger\ntill.7.void\tledger audit !*\n").clean();
+}
+
+#[test]
+fn a_key_that_may_stand_for_others_is_refused_unless_it_is_in_single_quotes() {
+    for (key, cause) in [
+        ("*.test.*", "wildcard"),
+        ("#", "wildcard"),
+        ("til*", "wildcard"),
+        ("+.test.>", "wildcard"),
+        ("a, till.7", "list"),
+        ("a till.7", "list"),
+        ("a\ntill.7", "list"),
+        ("\u{feff}till.7", "invisible"),
+    ] {
+        let table = |key: &str| format!("key,must_not\n\"{key}\",ledger\n");
+        check_tills("e.csv", &table(key)).refused(&["e.csv:2", cause, "single quotes"]);
+        check_tills("e.csv", &table(&format!("'{key}'"))).clean();
+    }
+    // Quotes are no part of a key.
+    for line in ["\"till.7\" !ledger", "'till.7' !ledger"] {
+        assert_mentions(&check_tills("e.txt", line).stdout, &["wrongly reaches"]);
+    }
+}
+
+#[test]
+fn a_field_that_may_have_slipped_is_refused() {
+    for (name, table, cause) in [
+        ("e.csv", "key,must,must_not\ntill.test.a,sandbox,\n,,ledger\n", "merged cell"),
+        ("e.csv", "must_not,key\nsandbox,till.7\nledger\n", "merged cell"),
+        ("e.csv", "\"key\",\"never\"\n\"till.7\",\"audit\"\n\"\",\"ledger\"\n", "merged cell"),
+        ("e.txt", "key must must_not\ntill.7      ledger\n", "one word for each column"),
+        ("e.csv", "key,must_not,note\ntill.7,audit,ledger,why\n", "no column for `why`"),
+        ("e.csv", "key,must,must_not\ntill.7,ledger,audit,sandbox\n", "no column for `sandbox`"),
+        ("e.csv", "key,must_not,subject\ntill.7,ledger,Secrecy\n", "two columns"),
+        ("e.csv", "key,must,note\ntill.7,ledger,\"a\ntill.7,audit,\n", "does not close"),
+        ("e.csv", "key,must,note\ntill.7,ledger,\"a\ntill.7,audit,\"b\"\n", "does not close"),
+    ] {
+        check_tills(name, table).refused(&[cause]);
+    }
+}
+
+#[test]
+fn a_note_may_hold_line_breaks() {
+    let table = "key,must,note\r\ntill.7.void,audit,\"Finance\r\nsaid \"\"keep\"\".\"\r\n";
+    assert_eq!(check_tills("e.csv", table).clean(), "1 expectation, 0 failed\n");
+    let failed = check_tills("e.csv", &format!("{table}till.7,audit,\r\n"));
+    assert_mentions(&failed.stdout, &["e.csv:4", "2 expectations, 1 failed"]);
 }

@@ -72,5 +72,8 @@ fn a_file_for_one_virtual_host_needs_to_know_which() {
 #[test]
 fn what_a_broker_would_refuse_is_warned_of() {
     let outcome = run(&["diff", SHOP, &input("overflow-typo.json"), "--import"]);
-    assert_mentions(&outcome.stderr, &["may refuse NEW"]);
+    assert_mentions(&outcome.stderr, &["refuses this value of `x-overflow`"]);
+    // What OLD has is on the broker already.
+    let again = run(&["diff", &input("overflow-typo.json"), SHOP, "--import", "--vhost", "i"]);
+    assert!(!again.stderr.contains("x-overflow"), "{again:?}");
 }

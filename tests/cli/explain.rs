@@ -63,7 +63,7 @@ fn gives_the_reason_for_a_near_miss() {
 #[test]
 fn notices_the_wrong_separator_or_dialect() {
     assert_mentions(&explain("amqp", "order.*", "order/created"), &["separates words with `.`"]);
-    assert_mentions(&explain("amqp", "home/+/t", "home/hall/t"), &["--dialect mqtt"]);
+    assert_mentions(&explain("amqp", "home.+.t", "home.hall.t"), &["not a wildcard in AMQP"]);
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn every_match_and_miss_has_a_true_reason() {
         let key = random_name(&mut rng, &["a", "b", "", "*"], 4);
         let bindings: Vec<(&str, &str)> =
             patterns.iter().map(|pattern| (pattern.as_str(), "q")).collect();
-        let output = run(&["explain", &table(&bindings).path, &key]).clean();
+        let output = run(&["explain", &table(&bindings).path, "--dialect", "amqp", &key]).clean();
         let lines: Vec<&str> = output.lines().collect();
         for pair in lines.windows(2) {
             let is_match = pair[0].starts_with("  match");

@@ -281,3 +281,11 @@ fn a_shared_subscription_is_judged_by_its_filter_and_its_group() {
     let keys = file("keys", "well/east\n");
     assert_eq!(summary(&bindings, &["--dialect", "mqtt", "--keys", &keys.path]), [""; 0]);
 }
+
+#[test]
+fn no_fix_widens_a_pattern_to_keys_of_every_kind() {
+    for pattern in ["inbox:*:read", "inbox:#", "eu.inbox:*:read", "inbox*", "user-1234567"] {
+        let found = findings(&table(&[(pattern, "q")]), &[]);
+        assert!(!found[0]["fix"].as_str().unwrap().contains("bind `"), "{found:?}");
+    }
+}

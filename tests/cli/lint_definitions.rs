@@ -316,6 +316,7 @@ fn a_later_release_may_accept_more_but_no_misspelling() {
 fn a_default_queue_type_is_for_durable_queues() {
     for (durable, expected) in [(true, "import-refused"), (false, "")] {
         let export = json!({
+            "rabbit_version": "4.2.5",
             "vhosts": [{"name": "v", "metadata": {"default_queue_type": "quorum"}}],
             "queues": [{"vhost": "v", "name": "q", "durable": durable, "arguments": {"x-max-priority": 5}}],
         });

@@ -1,14 +1,13 @@
 //! Bindings files: a pattern and a destination on each line.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use topicswap::{Config, Dialect};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use topicswap::{Config, Dialect, SyntaxError};
 
-use crate::contents::{Contents, Fault};
+use crate::contents::{Contents, Fault, HOW_TO_EXPORT};
+use crate::dialect::Syntax;
 use crate::findings::Place;
-use crate::formats::HOW_TO_EXPORT;
 use crate::model::{Binding, Exchange, Origin, Vhost};
 use crate::rule::Rule;
 use crate::spelling::one_edit_apart;
@@ -21,28 +20,41 @@ const QUEUES: &str = "destination queue destination_name queue_name";
 const SUBSCRIBERS: &str = "subscriber consumer client client_id target";
 const GROUPS: &str = "qgroup queue_group share_group shared_group share_name group_name group";
 
-// Where a file is read in the likelier of two ways.
-const NO_HEADER: &str = "this line is read as a binding; if it is a header, call its columns `pattern` and `destination`";
-const NO_TAB: &str =
-    "this line has no tab, unlike others; its two words are read as a pattern and a destination";
-const PADDED: &str =
-    "spaces around patterns are dropped; put a pattern in double quotes to keep them";
+const NAME_THEM: &str = "Name them in a header, as `pattern` and `destination`";
 
-/// Parses the contents of the bindings file at `path`, and looks for signs of a misreading.
-pub fn parse(path: &Path, contents: &str, dialect: Dialect) -> Result<&'static Contents> {
-    let exchange =
-        Exchange { dialect, bindings: rows(path, contents, dialect)?, ..Exchange::default() };
-    let (bindings, syntax, file) = (&exchange.bindings, exchange.syntax(), path.display());
+/// Parses the contents of the bindings file at `path`.
+pub fn parse(path: &Path, contents: &str, config: Config) -> Result<&'static Contents> {
+    let (dialect, mut file) = (config.dialect(), File { config, ..File::default() });
+    let is_header = |row: &Row| Header::recognise(row, dialect).is_some();
+    let read = table::read(path, contents, is_header, is_binding, |row| file.add(row));
+    let is_table = ["tsv", "csv"].iter().any(|it| text::has_extension(path, it));
+    let otherwise = if is_table { "" } else { &format!(". If this is no table, {HOW_TO_EXPORT}") };
+    read.map_err(|error| anyhow!("{error}{otherwise}"))?;
+    if let Some(line) = file.padded {
+        warning!("{}: spaces around patterns are dropped, unless quoted", text::at(path, line));
+    }
+    if let [Some(line), Some(_)] = file.first_rows {
+        warning!("{}: this line has no tab, so a space parts its fields", text::at(path, line));
+    }
+
+    let exchange = Exchange { dialect, bindings: file.bindings, ..Exchange::default() };
+    let (bindings, syntax, name) = (&exchange.bindings, exchange.syntax(), path.display());
     if bindings.is_empty() {
-        warning!("{file} holds no bindings");
-    } else if !bindings.iter().any(|it| syntax.has_wildcard(it.pattern))
+        warning!("{name} holds no bindings");
+    } else if file.header.is_none()
+        && !bindings.iter().any(|it| syntax.has_wildcard(it.pattern))
         && let Some(it) = bindings.iter().find(|it| syntax.has_wildcard(it.destination))
     {
-        let sign = format!("the destination {} has a wildcard", Code(it.destination));
-        warning!("{file}, {}: {sign}, and no pattern does; are the columns swapped?", it.origin);
+        let sign =
+            format!("{}: the destination {} has a wildcard", it.origin, Code(it.destination));
+        bail!("{name}, {sign}, and no pattern does; are the columns swapped? {NAME_THEM}");
     }
-    let plain = bindings.iter().filter(|it| dialect == Dialect::Mqtt && it.share == 0);
-    let faults = plain.filter_map(false_share).collect();
+    let faults = bindings.iter().filter_map(|it| match dialect {
+        Dialect::Amqp => Fault::too_many_hashes(Place::default().of(it)),
+        Dialect::Mqtt if it.share == 0 => false_share(it),
+        _ => None,
+    });
+    let faults = faults.collect();
     let vhost = Vhost { exchanges: [("", exchange)].into(), ..Vhost::default() };
     Ok(Box::leak(Box::new(Contents { vhosts: [("", vhost)].into(), names_a_vhost: false, faults })))
 }
@@ -60,16 +72,6 @@ fn false_share(binding: &Binding) -> Option<Fault> {
     let cause = format!("{prefix} {what}, so in standard MQTT it is part of the filter");
     let fix = "to share, write `$share/GROUP/FILTER`".to_owned();
     Some(Fault { rule: Rule::SharePrefix, site: Place::default().of(binding), cause, fix })
-}
-
-fn rows(path: &Path, contents: &str, dialect: Dialect) -> Result<Vec<Binding>> {
-    let mut file = File { dialect, ..File::default() };
-    let is_header = |row: &Row| Header::recognise(row, dialect).is_some();
-    table::read(path, contents, is_header, is_binding, |row| file.add(row))?;
-    for (guess, line) in file.guesses.into_iter().filter(|it| it.0 != NO_TAB || file.uses_tabs) {
-        warning!("{}: {guess}", text::at(path, line));
-    }
-    Ok(file.bindings)
 }
 
 /// Whether a row can only be a binding, and not a title.
@@ -111,13 +113,14 @@ impl Header {
 /// The bindings read so far, and what their rows showed of the file's form.
 #[derive(Default)]
 struct File {
-    dialect: Dialect,
+    config: Config,
     header: Option<Header>,
     bindings: Vec<Binding>,
     exchange: Option<String>,
-    uses_tabs: bool,
-    /// Each with the first line that it was made for.
-    guesses: BTreeMap<&'static str, usize>,
+    /// The first line whose fields a space parts, and the first with a delimiter.
+    first_rows: [Option<usize>; 2],
+    /// The first line whose pattern lost spaces.
+    padded: Option<usize>,
 }
 
 impl File {
@@ -126,16 +129,18 @@ impl File {
         // Joined files repeat their header. Only the plainest names cannot be a binding's.
         let is_plain =
             || row.column("pattern routing_key").and(row.column("destination queue")).is_some();
-        if let Some(header) = Header::recognise(row, self.dialect)
+        if let Some(header) = Header::recognise(row, self.config.dialect())
             && (is_first || is_plain() || self.header == Some(header))
         {
             if let Some(title) = self.bindings.first().filter(|_| self.header.is_none()) {
                 bail!("the header must come first; is {} a title?", title.origin);
             }
+            let is_listing = row.column("source source_name").is_some();
+            ensure!(!is_listing, "this lists a broker's bindings; {HOW_TO_EXPORT}");
             self.header = Some(header);
             return Ok(());
         }
-        self.uses_tabs |= row.is_delimited;
+        self.first_rows[usize::from(row.is_delimited)].get_or_insert(row.line);
 
         let (written, destination) = match self.header {
             Some(header) if header.width > 2 => self.by_columns(header, row)?,
@@ -144,25 +149,31 @@ impl File {
         };
         let destination = text::keep(destination.trim());
         ensure!(!destination.is_empty(), "the pattern {} has no destination", Code(written));
-        let is_padded = written.trim_matches(' ') != written
-            && !row.written.contains(&format!("\"{written}\""));
-        let pattern = text::keep(if is_padded { written.trim_matches(' ') } else { written });
+        ensure!(!written.contains('\n') && !destination.contains('\n'), "a name has a line break");
+        let is_label = !row.is_delimited && written.ends_with(':');
+        ensure!(!is_label, "this reads as YAML or a message; if it is a binding, use a tab");
         let may_be_header = is_first && row.column("pattern routing_key destination").is_some();
-        let guesses =
-            [(NO_HEADER, may_be_header), (NO_TAB, !row.is_delimited), (PADDED, is_padded)];
-        for (guess, _) in guesses.into_iter().filter(|&(_, is_made)| is_made) {
-            self.guesses.entry(guess).or_insert(row.line);
-        }
-        let (_, filter) = Config::new(self.dialect)
-            .split_shared(pattern)
-            .with_context(|| format!("invalid {} pattern {}", self.dialect, Code(pattern)))?;
+        ensure!(!may_be_header, "this line seems to name the columns. {NAME_THEM}");
+        let is_quoted = || row.written.contains(&format!("\"{written}\""));
+        let is_padded = written.trim_matches(' ') != written && !is_quoted();
+        let pattern = text::keep(if is_padded { written.trim_matches(' ') } else { written });
+        self.padded = self.padded.or(is_padded.then_some(row.line));
+        let is_sheet = self.header.is_some() || !row.written.contains('\t');
+        let may_be_merged = pattern.is_empty() && is_sheet && !self.bindings.is_empty();
+        ensure!(!may_be_merged || is_quoted(), "the pattern is {}", table::BLANK);
+        let (dialect, shown) = (self.config.dialect(), Code(pattern));
+        let (_, filter) = self.config.split_shared(pattern).map_err(|error| match error {
+            SyntaxError::DialectNotChosen { dialect, .. } => {
+                let option = Syntax::of(dialect).option();
+                anyhow!("{shown} is {dialect}: add {option}, or --dialect amqp to take it as text")
+            }
+            _ => anyhow!("invalid {dialect} pattern {shown}: {error}"),
+        })?;
         let share = pattern.len() - filter.len();
         let named = self.header.and_then(|it| row.fields.get(it.group?)).map(str::trim);
         let group = match named.filter(|name| !name.is_empty()) {
             _ if share > 0 => Some(pattern),
-            Some(it) if self.dialect == Dialect::Mqtt => {
-                Some(text::keep(&format!("{it}/{filter}")))
-            }
+            Some(it) if dialect == Dialect::Mqtt => Some(text::keep(&format!("{it}/{filter}"))),
             name => name.map(text::keep),
         };
         let binding = Binding { pattern, share, group, destination, ..Binding::default() };

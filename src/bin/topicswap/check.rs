@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use foldhash::{HashMap, HashSet};
 
+use crate::contents::warn_of;
 use crate::expectations::{self, Expectation};
 use crate::explain;
 use crate::findings::{Place, Report};
@@ -53,13 +54,15 @@ pub fn run(args: &Args) -> Result<Status> {
     let Args { input, expectations: path, .. } = args;
     let contents = input.load_unless_empty(&args.file)?;
     contents.warn_of_faults();
+    warn_of(contents.refusals());
     let (expectations, file) = (expectations::read(path)?, text::keep(&path.to_string_lossy()));
-    let bindings = contents.vhosts.values().flat_map(|it| it.bindings());
-    let known: HashSet<_> =
-        bindings.filter(|it| !it.to_exchange).map(|it| it.destination).collect();
+    let known = contents.vhosts.values().flat_map(|vhost| {
+        vhost.bindings().filter(|it| !it.to_exchange).map(|it| (vhost.name, it.destination))
+    });
+    let known: HashSet<(_, &str)> = known.collect();
     let (mut report, mut publishers) = (Report::default(), HashMap::default());
     let mut check = |expected: &Expectation| {
-        let Expectation { line, key, vhost, exchange, headers, ref demands } = *expected;
+        let Expectation { line, key, vhost, exchange, headers, .. } = *expected;
         let is_misplaced = vhost.or(exchange).or(headers).is_some() && contents.is_bindings_file();
         ensure!(!is_misplaced, "a bindings file has no virtual hosts, exchanges or headers");
         let vhost = contents.choose_vhost(vhost.or(input.vhost.as_deref()))?;
@@ -68,12 +71,20 @@ pub fn run(args: &Args) -> Result<Status> {
         publishers.insert(vhost.name, publisher);
         let headers = input::parse_headers(headers.or(input.headers.as_deref()))?;
         let entrance = Entrance::new(publisher, exchange.or(input.exchange.as_deref()), headers)?;
-        let absent = demands.iter().filter(|it| !it.1 && it.0 != OTHERS && !known.contains(it.0));
-        for (name, _) in absent {
-            warning!("{} is no destination in the file, so nothing can reach it", Code(name));
+        let visits = entrance.publish(key)?;
+        if visits.iter().any(|it| it.exchange.kind.reads_keys()) {
+            expected.ensure_one_key(entrance.exchange.syntax())?;
         }
 
-        let failures = judge(demands, &entrance.publish(key)?);
+        let is_one = |name: &str| name == OTHERS || known.contains(&(vhost.name, name));
+        let is_known = |names: &str| is_one(names) || names.split('|').all(is_one);
+        let demands = expected.demands(is_known);
+        let mut failures = judge(&demands, &visits);
+        // Nothing reaches a misspelt name, so to forbid one would always hold.
+        for &(name, _) in demands.iter().filter(|&&(name, must)| !must && !is_known(name)) {
+            let message = format!("{} is no destination in the file; is it misspelt?", Code(name));
+            failures.push((Rule::Uncertain, message));
+        }
         let Some(rule) = failures.iter().map(|it| it.0).min() else { return Ok(()) };
         let place = Place::of_vhost(file, vhost).exchange(entrance.exchange.name);
         let message = text::first_of(failures.iter().map(|it| &it.1), 20);

@@ -9,6 +9,10 @@ use crate::model::Vhost;
 use crate::rule::Rule;
 use crate::text::{self, Code, Str};
 
+/// What to do about a file that is in none of the forms that are read.
+pub const HOW_TO_EXPORT: &str = "export definitions as JSON, with `GET /api/definitions` or `rabbitmqctl export_definitions`: \
+    YAML is not read, and what `rabbitmqctl list_bindings` or `rabbitmqadmin` prints lacks the exchange types";
+
 pub struct Contents {
     /// At least one.
     pub vhosts: BTreeMap<Str, Vhost>,
@@ -24,6 +28,21 @@ pub struct Fault {
     /// What is wrong. Faults that one edit would mend have the same cause.
     pub cause: String,
     pub fix: String,
+}
+
+impl Fault {
+    /// RabbitMQ's limit on an AMQP topic pattern, if the one at `site` is past it.
+    pub fn too_many_hashes(site: Site) -> Option<Self> {
+        let hashes = site.pattern?.split('.').filter(|&word| word == "#").count();
+        let cause = "from 4.3.5 RabbitMQ refuses a pattern with more than two `#`";
+        let fix = "write `#.#` as `#`, and `*` where there is always one word";
+        (hashes > 2).then(|| Self {
+            rule: Rule::TooManyHashes,
+            site,
+            cause: cause.into(),
+            fix: fix.into(),
+        })
+    }
 }
 
 impl Contents {
@@ -45,19 +64,30 @@ impl Contents {
         }
     }
 
-    /// Warns of the faults that bear on answers, once for each cause. `lint` reports them instead.
+    /// Warns of the faults that bear on answers. `lint` reports them instead.
     pub fn warn_of_faults(&self) {
-        const MOST: usize = 20;
-        let mut counts = BTreeMap::new();
-        for fault in self.faults.iter().filter(|it| it.rule.bears_on_answers()) {
-            *counts.entry((fault.site.place.vhost, &fault.cause)).or_insert(0) += 1;
-        }
-        for (&(vhost, cause), &count) in counts.iter().take(MOST) {
-            let vhost = vhost.map_or(String::new(), |it| format!("in virtual host {}, ", Code(it)));
-            warning!("{vhost}{cause} ({})", text::count(count, "place"));
-        }
-        if let rest @ 1.. = counts.len().saturating_sub(MOST) {
-            warning!("and {rest} more; `topicswap lint --all` lists them");
-        }
+        warn_of(self.faults.iter().filter(|it| it.rule.bears_on_answers()));
+    }
+
+    /// What a broker would refuse to import, in the file's order.
+    pub fn refusals(&self) -> impl Iterator<Item = &Fault> {
+        let is_refusal = |it: &&Fault| matches!(it.rule, Rule::ImportRefused | Rule::TooManyHashes);
+        self.faults.iter().filter(is_refusal).filter(|_| !self.is_bindings_file())
+    }
+}
+
+/// Warns once for each cause.
+pub fn warn_of<'f>(faults: impl Iterator<Item = &'f Fault>) {
+    const MOST: usize = 20;
+    let mut counts = BTreeMap::new();
+    for fault in faults {
+        *counts.entry((fault.site.place.vhost, &fault.cause)).or_insert(0) += 1;
+    }
+    for (&(vhost, cause), &count) in counts.iter().take(MOST) {
+        let vhost = vhost.map_or(String::new(), |it| format!("in virtual host {}, ", Code(it)));
+        warning!("{vhost}{cause} ({})", text::count(count, "place"));
+    }
+    if let rest @ 1.. = counts.len().saturating_sub(MOST) {
+        warning!("and {rest} more; `topicswap lint --all` lists them");
     }
 }

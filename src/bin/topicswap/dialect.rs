@@ -2,29 +2,15 @@
 
 use std::sync::LazyLock;
 
-use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use topicswap::{Dialect, Pattern};
 
-/// A pattern syntax, as it is named on the command line.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-pub enum DialectName {
-    /// RabbitMQ topics: `order.*.eu`, `order.#`
-    #[default]
-    Amqp,
-    /// MQTT filters: `order/+/eu`, `order/#`
-    Mqtt,
-    /// NATS subjects: `order.*.eu`, `order.>`
-    Nats,
-}
-
-impl From<DialectName> for Dialect {
-    fn from(name: DialectName) -> Self {
-        match name {
-            DialectName::Amqp => Self::Amqp,
-            DialectName::Mqtt => Self::Mqtt,
-            DialectName::Nats => Self::Nats,
-        }
-    }
+/// Reads a dialect's name on the command line.
+pub fn parser() -> impl TypedValueParser<Value = Dialect> {
+    let named =
+        |name: String| SYNTAXES.iter().find(|it| it.dialect.to_string() == name.to_uppercase());
+    PossibleValuesParser::new(["amqp", "mqtt", "nats"])
+        .map(move |it| named(it).expect("it is listed").dialect)
 }
 
 /// A dialect's characters as words. The library does the matching; this is for talking about
@@ -83,6 +69,10 @@ impl Syntax {
 
     pub fn has_wildcard(self, pattern: &str) -> bool {
         self.words(pattern).any(|word| self.is_wildcard(word))
+    }
+
+    pub fn names_a_word(self, pattern: &str) -> bool {
+        self.words(pattern).any(|word| !self.is_wildcard(word))
     }
 
     /// Whether a literal word holds a wildcard's character, as `cr*` does.

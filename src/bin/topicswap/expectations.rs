@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::dialect::{SYNTAXES, Syntax};
 use crate::table::{self, Row};
 use crate::text::{self, Code, Str};
 
@@ -22,11 +23,45 @@ const COLUMNS: [&str; 7] = [
 pub struct Expectation {
     pub line: usize,
     pub key: Str,
+    /// The key is written so that it can only be meant as it stands.
+    is_literal: bool,
     pub vhost: Option<Str>,
     pub exchange: Option<Str>,
     pub headers: Option<Str>,
-    /// Destinations as they are written, each with whether the message must reach it.
-    pub demands: Vec<(Str, bool)>,
+    /// What stands between commas, each with whether it is in the column `must`.
+    entries: Vec<(Str, bool)>,
+}
+
+impl Expectation {
+    /// Fails if the key may stand for other keys, which would then pass untested.
+    pub fn ensure_one_key(&self, syntax: Syntax) -> Result<()> {
+        let Self { key, is_literal: false, .. } = *self else { return Ok(()) };
+        ensure!(!key.is_empty(), "the key is {}, or ''", table::BLANK);
+        let is_wild = |word| SYNTAXES.iter().chain([&syntax]).any(|it| it.is_wildcard(word));
+        let mut words = key.split(['.', '/', ':']).chain(syntax.words(key));
+        let (shown, fix) = (Code(key), "give each key a line, or put this one in single quotes");
+        let is_pattern = key.contains('*') || words.any(is_wild);
+        ensure!(
+            !is_pattern,
+            "the key {shown} has a wildcard, which would be tested as text; {fix}"
+        );
+        let is_list = key.contains(|it| ",;|".contains(it) || text::is_blank(it));
+        ensure!(!is_list, "the key {shown} may be a list, or has an invisible character; {fix}");
+        Ok(())
+    }
+
+    /// Destinations, each with whether the message must reach it. Spaces separate those that are
+    /// `known`, unless a name is known with its spaces.
+    pub fn demands(&self, known: impl Fn(&str) -> bool) -> Vec<(Str, bool)> {
+        let demand =
+            |name: Str, must| (name.trim_start_matches('!'), must && !name.starts_with('!'));
+        let each = self.entries.iter().flat_map(|&(entry, must)| {
+            let parts = Vec::from_iter(entry.split_whitespace().map(|it| demand(it, must)));
+            let is_list = !known(demand(entry, must).0) && parts.iter().all(|it| known(it.0));
+            if is_list { parts } else { vec![demand(entry, must)] }
+        });
+        each.collect()
+    }
 }
 
 pub fn read(path: &Path) -> Result<Vec<Expectation>> {
@@ -37,15 +72,18 @@ pub fn read(path: &Path) -> Result<Vec<Expectation>> {
     let is_header = |row: &Row| !is_comment(row) && has(row, 0) && (has(row, 1) || has(row, 2));
     // To skip an expectation would be to pass it, so only a row that cannot be one is a title.
     let is_data = |row: &Row| !is_comment(row) && row.filled().count() > 1;
-    let (mut header, mut all) = (None, Vec::<Expectation>::new());
+    let (mut header, mut quotes_all, mut all) = (None, false, Vec::<Expectation>::new());
     table::read(path, &contents, is_header, is_data, |row| {
         if is_header(row) {
             if let Some(title) = all.first().filter(|_| header.is_none()) {
                 bail!("if line {} is a title, start it with `# `: the header is below", title.line);
             }
             header = Some(row.fields.iter().map(column).collect::<Result<Vec<_>>>()?);
+            let keys = header.iter().flatten().filter(|it| **it == "key");
+            ensure!(keys.count() == 1, "two columns hold the key");
+            quotes_all = row.written.starts_with('"');
         } else if !is_comment(row) {
-            all.push(parse(row, header.as_deref().unwrap_or(&["key", "must"]))?);
+            all.push(parse(row, header.as_deref().unwrap_or(&["key", "must"]), quotes_all)?);
         }
         Ok(())
     })?;
@@ -62,26 +100,32 @@ fn column(title: &str) -> Result<Str> {
     found.map(first).with_context(|| format!("the column {} is none of {known}", Code(title)))
 }
 
-fn parse(row: &Row, columns: &[Str]) -> Result<Expectation> {
+/// If the file `quotes_all` its fields, quotes around a blank key say nothing.
+fn parse(row: &Row, columns: &[Str], quotes_all: bool) -> Result<Expectation> {
     let mut expected = Expectation { line: row.line, ..Expectation::default() };
-    // Destinations or a note in the last column may go on past it.
-    let open = columns.last().filter(|it| ["must", "must_not", "note"].contains(it));
-    for (at, cell) in row.fields.iter().map(str::trim).enumerate().filter(|it| !it.1.is_empty()) {
-        let cell = text::keep(if cell == r#""""# { "" } else { cell });
-        let names = cell.split(',').map(str::trim).filter(|it| !it.is_empty());
-        match *columns.get(at).or(open).unwrap_or(&"") {
-            "key" => expected.key = cell,
-            "vhost" => expected.vhost = Some(cell),
-            "exchange" => expected.exchange = Some(cell),
-            "headers" => expected.headers = Some(cell),
+    // With more columns, a field too many or too few would put a name under the wrong one.
+    let is_open = matches!(columns, [_, "must" | "must_not"]);
+    let fits = is_open || row.is_delimited || row.fields.len() == columns.len();
+    ensure!(fits, "expected one word for each column; put tabs between the fields");
+    for (at, cell) in row.fields.iter().map(|it| text::keep(it.trim())).enumerate() {
+        let inside = ['"', '\''].iter().find_map(|&it| cell.strip_prefix(it)?.strip_suffix(it));
+        let value = inside.unwrap_or(cell);
+        let names = value.split([',', '\n']).map(str::trim).filter(|it| !it.is_empty());
+        match *columns.get(at).or(columns.last().filter(|_| is_open)).unwrap_or(&"") {
+            "key" => {
+                let is_quoted = !quotes_all && row.quoting().is_some_and(|it| it[at]);
+                expected.is_literal = inside.is_some() || (cell.is_empty() && is_quoted);
+                expected.key = value;
+            }
+            _ if cell.is_empty() => {}
+            "vhost" => expected.vhost = Some(value),
+            "exchange" => expected.exchange = Some(value),
+            "headers" => expected.headers = Some(value),
             "note" => {}
             "" => bail!("the header has no column for {}", Code(cell)),
-            column => expected.demands.extend(names.map(|name| match name.strip_prefix('!') {
-                Some(name) => (name, false),
-                None => (name, column == "must"),
-            })),
+            column => expected.entries.extend(names.map(|name| (name, column == "must"))),
         }
     }
-    ensure!(!expected.demands.is_empty(), "expected a key and destinations; `!*` is nobody");
+    ensure!(!expected.entries.is_empty(), "expected a key and destinations; `!*` is nobody");
     Ok(expected)
 }

@@ -2,21 +2,20 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use topicswap::{Config, Dialect};
 
 use crate::contents::Contents;
-use crate::dialect::DialectName;
-use crate::formats::{self, HOW_TO_EXPORT};
 use crate::model::Fields;
 use crate::publisher::{Entrance, Publisher};
 use crate::text::{self, Code};
-use crate::{bindings_file, definitions};
+use crate::{bindings_file, definitions, dialect};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Options {
-    /// The pattern syntax of a bindings file
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
-    dialect: DialectName,
+    /// The pattern syntax of a bindings file [default: amqp, unless the file is plainly in another]
+    #[arg(long, value_parser = dialect::parser(), ignore_case = true)]
+    pub dialect: Option<Dialect>,
 
     /// The exchange to publish to ("" is the default exchange); needed if there are several
     #[arg(long, value_name = "NAME", help_heading = "Definitions")]
@@ -34,31 +33,24 @@ pub struct Options {
 impl Options {
     /// Reads a file, and finds the exchange in it that the options name.
     pub fn open(&self, path: &Path) -> Result<Entrance> {
-        let contents = self.parse(path, &text::read(path)?)?;
+        let contents = self.parse(path, &text::read(path)?, false)?;
         contents.warn_of_faults();
         self.entrance(contents)
     }
 
     /// For a command whose success lets a change through, and which a failed export must not pass.
     pub fn load_unless_empty(&self, path: &Path) -> Result<&'static Contents> {
-        let contents = text::read(path)?;
-        ensure!(!contents.trim().is_empty(), "{} is empty; did an export fail?", path.display());
-        self.parse(path, &contents)
+        let contents = self.parse(path, &text::read(path)?, true)?;
+        let is_bare = contents.vhosts.get("").is_some_and(|it| it.bindings().next().is_none());
+        ensure!(!is_bare, "{} is empty of bindings; did an export fail?", path.display());
+        Ok(contents)
     }
 
     /// What is in a file, not its name, decides between the two kinds.
-    fn parse(&self, path: &Path, contents: &str) -> Result<&'static Contents> {
+    fn parse(&self, path: &Path, contents: &str, is_gate: bool) -> Result<&'static Contents> {
         let file = path.display();
-        if let Some(format) = formats::unreadable(path, contents) {
-            bail!("{file} is {format}; {HOW_TO_EXPORT}");
-        }
-        ensure!(
-            !formats::is_error_message(contents),
-            "{file} holds only {}, which reads as an error message; did an export fail? If it is a binding, put a tab between its fields",
-            Code(contents.trim())
-        );
         if text::looks_like_json(contents) || text::has_extension(path, "json") {
-            let is_amqp = self.dialect == DialectName::Amqp;
+            let is_amqp = self.dialect.is_none_or(|it| it == Dialect::Amqp);
             ensure!(is_amqp, "{file} holds definitions, which are always AMQP: drop --dialect");
             return definitions::parse(contents).with_context(|| file.to_string());
         }
@@ -66,13 +58,30 @@ impl Options {
             self.exchange.is_none() && self.vhost.is_none() && self.headers.is_none(),
             "{file} is a bindings file; --exchange, --vhost and --headers are for RabbitMQ definitions"
         );
-        bindings_file::parse(path, contents, self.dialect.into())
+        let fix = "did an export fail? If it is a binding, put a tab between its fields";
+        ensure!(
+            !is_message(contents, is_gate),
+            "{file} holds only {}; {fix}",
+            Code(contents.trim())
+        );
+        let config = self.dialect.map_or_else(Config::default, Config::new);
+        bindings_file::parse(path, contents, config)
     }
 
     pub fn entrance(&self, contents: &'static Contents) -> Result<Entrance> {
         let publisher = Publisher::new(contents.choose_vhost(self.vhost.as_deref())?)?;
         Entrance::new(publisher, self.exchange.as_deref(), parse_headers(self.headers.as_deref())?)
     }
+}
+
+/// Whether `contents` is two words that read as a message, such as `Not found.` or `Bad Gateway`.
+/// If a command `is_gate`, it also refuses those that only may be one.
+fn is_message(contents: &str, is_gate: bool) -> bool {
+    const FAILURES: [&str; 5] = ["denied", "refused", "failed", "found", "unavailable"];
+    let Some((first, last)) = contents.trim().split_once(' ') else { return false };
+    let is_title = !first.starts_with(char::is_lowercase) && last.starts_with(char::is_uppercase);
+    let is_prose = is_title || last.ends_with(['.', '!']) || (is_gate && FAILURES.contains(&last));
+    is_prose && first.chars().all(char::is_alphanumeric) && !last.contains(['\t', '\n'])
 }
 
 pub fn parse_headers(json: Option<&str>) -> Result<Fields> {

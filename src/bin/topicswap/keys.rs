@@ -2,8 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::mem::replace;
 use std::path::Path;
+use std::sync::Once;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
@@ -32,7 +32,7 @@ pub struct Stream {
     reader: BufReader<Box<dyn Read>>,
     line: Vec<u8>,
     has_begun: bool,
-    has_warned: bool,
+    warned: Once,
 }
 
 impl Stream {
@@ -42,7 +42,7 @@ impl Stream {
         let text: Box<dyn Read> =
             if is_unmarked { Box::new(bytes) } else { Box::new(text::decode(bytes)) };
         let reader = BufReader::new(text);
-        Ok(Self { reader, line: Vec::new(), has_begun: false, has_warned: false })
+        Ok(Self { reader, line: Vec::new(), has_begun: false, warned: Once::new() })
     }
 
     /// Whether the next key has yet to arrive.
@@ -65,23 +65,22 @@ impl Stream {
         let key = self.line.strip_suffix(b"\n").unwrap_or(&self.line);
         let key = key.strip_suffix(b"\r").unwrap_or(key);
         // Definitions given by mistake would be echoed line by line, password hashes included.
-        if !self.has_begun && is_json(key) {
+        if !self.has_begun && text::looks_like_json(&String::from_utf8_lossy(key)) {
             return Err(io::Error::other("it is JSON; expected one key a line"));
         }
         self.has_begun |= !key.trim_ascii().is_empty();
         Ok(Some(check(key).inspect(|key| {
-            let unpadded = key.trim_matches(is_blank);
-            if unpadded != *key && !unpadded.is_empty() && !replace(&mut self.has_warned, true) {
-                let end = if key.starts_with(unpadded) { "trailing" } else { "leading" };
-                warning!("the key {} has a {end} space, which is part of it", Code(key));
+            let place = match (key.starts_with(is_blank), key.ends_with(is_blank)) {
+                (true, _) => "a leading space",
+                (_, true) => "a trailing space",
+                _ => "a space, as before a payload (`mosquitto_sub -F %t` leaves those out)",
+            };
+            if key.contains(is_blank) && !key.trim().is_empty() {
+                self.warned
+                    .call_once(|| warning!("{} is read as one key, but has {place}", Code(key)));
             }
         })))
     }
-}
-
-fn is_json(first_line: &[u8]) -> bool {
-    let [b'{' | b'[', inside @ ..] = first_line.trim_ascii() else { return false };
-    inside.contains(&b':') || matches!(inside.trim_ascii(), [] | [b'"' | b'{', ..])
 }
 
 /// Taken as a key, a row of a table or several lines run together would quietly match nothing.

@@ -21,7 +21,6 @@ mod expectations;
 mod explain;
 mod findings;
 mod flow;
-mod formats;
 mod input;
 mod key_set;
 mod keys;
@@ -81,9 +80,6 @@ fn main() -> ExitCode {
         Command::Bench(args) => bench::run(&args),
     };
     let status = outcome.unwrap_or_else(|error| {
-        if status::is_closed_pipe(&error) {
-            return Status::Success;
-        }
         text::diagnose("error", format_args!("{error:#}"));
         Status::BadInput
     });

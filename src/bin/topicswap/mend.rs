@@ -7,6 +7,7 @@ use crate::text::is_blank;
 
 impl Syntax {
     /// `pattern` with all its slips mended, if the result matches a key of the kind that was meant.
+    /// There is none where a wildcard would swallow whole words, or all that the pattern names.
     pub fn mend(self, pattern: &str) -> Option<String> {
         let words =
             self.words(pattern).flat_map(|word| self.foreign_parts(word).unwrap_or(vec![word]));
@@ -14,6 +15,9 @@ impl Syntax {
             words.map(|word| word.trim_matches(is_blank)).filter(|word| !word.is_empty()).collect();
         let (mut mended, mut meant) = (Vec::new(), Vec::new());
         for (index, &word) in words.iter().enumerate() {
+            if self.likely_separator(word).is_some() {
+                return None;
+            }
             let word = self.translate_wildcard(word).unwrap_or(word);
             let is_amqp = self.dialect == Dialect::Amqp;
             let may_be_many = is_amqp || index + 1 == words.len();
@@ -36,7 +40,15 @@ impl Syntax {
             }
         }
         let mended = mended.join(self.separator);
-        (!words.is_empty() && self.matches(&mended, &meant.join(self.separator))).then_some(mended)
+        let is_apt = self.names_a_word(&mended) || !pattern.contains(char::is_alphanumeric);
+        let matches = self.matches(&mended, &meant.join(self.separator));
+        (!words.is_empty() && is_apt && matches).then_some(mended)
+    }
+
+    /// The mark that sets a wildcard off inside `word`, as `:` does in `inbox:*:read`.
+    pub fn likely_separator(self, word: &str) -> Option<char> {
+        let sets_off = |mark| word.split(mark).any(|part| self.is_wildcard(part));
+        word.chars().find(|&it| ":/\\|,;@=~".contains(it) && sets_off(it))
     }
 
     /// The patterns that `pattern` may have been meant to list, as `a.b,c.d` or `a.(b|c)` does.

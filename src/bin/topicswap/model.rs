@@ -26,8 +26,9 @@ pub struct Vhost {
     /// In definitions, includes the default exchange, with a binding for each queue, and `amq.*`.
     pub exchanges: BTreeMap<Str, Exchange>,
     pub queues: HashMap<Str, Queue>,
-    /// Shovels and federation upstreams. They hold passwords, so they are only ever compared.
-    pub links: BTreeMap<Str, &'static Value>,
+    /// What moves messages in ways that are not followed, such as shovels and federation, by kind
+    /// and name. It may hold passwords, so it is only ever compared.
+    pub opaque: BTreeMap<(Str, Str), Value>,
 }
 
 impl Vhost {
@@ -240,6 +241,8 @@ pub struct Binding {
     pub group: Option<Str>,
     pub destination: Str,
     pub to_exchange: bool,
+    /// The export lacks its queue, which was either exclusive or is gone.
+    pub is_doubtful: bool,
     pub arguments: Fields,
 }
 

@@ -49,6 +49,8 @@ pub enum Rule {
     PolicyShadowed,
     /// A binding from or to something undeclared
     DanglingBinding,
+    /// A binding from or to what an export may have left out
+    NotExported,
     /// An alternate exchange that is not declared
     DanglingAlternate,
     /// A dead-letter exchange that is not declared
@@ -83,10 +85,10 @@ pub enum Rule {
     NamingConvention,
     /// Advice: a topic exchange where nothing has a wildcard
     UseDirect,
-    // Those of `check`, which cannot be allowed.
+    // Only `check` has this one, which cannot be allowed.
     #[value(skip)]
     Unmet,
-    #[value(skip)]
+    /// With --keys: a key that may reach nobody, since the file does not settle it
     Uncertain,
 }
 
@@ -99,7 +101,7 @@ impl Rule {
     /// Whether a problem of this kind means that the file was not read as its author meant.
     pub fn bears_on_answers(self) -> bool {
         use Rule::*;
-        matches!(self, SharePrefix | DanglingBinding)
+        matches!(self, SharePrefix | DanglingBinding | NotExported)
             || (ImportIgnored..=UnreadablePolicy).contains(&self)
     }
 

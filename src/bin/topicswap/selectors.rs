@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
-use topicswap::{Config, Router};
+use topicswap::{Config, Router, Snapshot};
 
 use crate::budget::Budget;
 use crate::key_set::KeySet;
@@ -51,7 +51,7 @@ pub struct Selectors {
     pub list: Vec<Selector>,
     /// Why a message that matches one may not cross it, for the kinds of exchange where that can be.
     pub doubt: String,
-    index: OnceCell<Router<usize>>,
+    index: OnceCell<Snapshot<usize>>,
 }
 
 impl Selectors {
@@ -61,8 +61,8 @@ impl Selectors {
     ) -> Self {
         let (mut list, mut numbers) = (Vec::<Selector>::new(), HashMap::default());
         for it in bindings {
-            let number =
-                *numbers.entry((it.selector(exchange.kind), it.group)).or_insert(list.len());
+            let identity = (it.selector(exchange.kind), it.group, it.is_doubtful);
+            let number = *numbers.entry(identity).or_insert(list.len());
             list.resize_with(list.len().max(number + 1), Selector::default);
             list[number].0.push(it);
         }
@@ -70,7 +70,7 @@ impl Selectors {
         let (name, type_name) = (Code(exchange.name), Code(exchange.type_name));
         let doubt = match exchange.kind {
             _ if exchange.source == Source::Presumed => format!(
-                "exchange {name} is not declared, so its type is unknown; `rabbitmqctl export_definitions` leaves out internal exchanges, and the HTTP API's export keeps them"
+                "exchange {name} is not declared, so its type is unknown; an export leaves out internal exchanges"
             ),
             Kind::Unknown => format!(
                 "exchange {name} has the type {type_name}, whose routing cannot be told from the file"
@@ -85,13 +85,14 @@ impl Selectors {
     }
 
     /// Routes a key to the numbers of the selectors whose patterns match it.
-    pub fn index(&self) -> &Router<usize> {
+    pub fn index(&self) -> &Snapshot<usize> {
         let patterns = self.list.iter().map(|it| it[0].filter()).zip(0..);
         let load = || Router::load(Config::new(self.exchange.dialect), patterns);
-        self.index.get_or_init(|| load().expect("the patterns were checked"))
+        self.index.get_or_init(|| load().expect("the patterns were checked").snapshot())
     }
 
-    /// The selectors that some of `keys` may cross, each with those keys. Stops at the budget.
+    /// The selectors that some of `keys` may cross, in no order, each with those keys. They are
+    /// found as they are asked for, up to the budget.
     pub fn crossed_by(
         &self,
         keys: &KeySet,
@@ -99,14 +100,11 @@ impl Selectors {
     ) -> impl Iterator<Item = (&Selector, KeySet)> {
         // The index reads a direct exchange's keys as patterns, which only adds candidates.
         let is_indexed = self.exchange.kind.reads_keys() && self.list.len() > FEW;
-        let table = (is_indexed && *keys != KeySet::Any).then(|| self.index().snapshot());
-        let mut numbers: Vec<usize> = match table.as_ref().map(|it| it.overlapping(keys.text())) {
-            Some(Ok(found)) => found.map(|it| *it.destination()).collect(),
-            _ => (0..self.list.len()).collect(),
-        };
-        numbers.sort_unstable();
-        budget.spend(numbers.len() / FEW);
-        numbers.into_iter().take_while(|_| budget.spend(1)).flat_map(move |at| {
+        let table = (is_indexed && *keys != KeySet::Any).then(|| self.index());
+        let found = table.and_then(|it| it.overlapping(keys.text()).ok());
+        let all = 0..if found.is_some() { 0 } else { self.list.len() };
+        let numbers = found.into_iter().flatten().map(|it| *it.destination()).chain(all);
+        numbers.take_while(|_| budget.spend(1)).flat_map(move |at| {
             let parts = keys.meet(&KeySet::of(self.exchange, self.list[at][0]), budget);
             parts.into_iter().map(move |keys| (&self.list[at], keys))
         })

@@ -16,7 +16,7 @@ pub enum Status {
 }
 
 /// Whether the reader of our output has left, as `head` does. That is no failure of ours.
-pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 

@@ -7,10 +7,12 @@ use csv::{ReaderBuilder, StringRecord};
 
 use crate::text;
 
+/// Spreadsheets save the text of a merged cell in its first row only.
+pub const BLANK: &str = r#"blank, as under a merged cell; the empty one is written """#;
 /// How many rows of titles may stand above a header.
 const LONGEST_PREAMBLE: usize = 20;
 
-/// A line that is not blank.
+/// A line that is not blank. A field in quotes can take it on over further lines.
 pub struct Row<'a> {
     pub line: usize,
     pub written: &'a str,
@@ -36,6 +38,20 @@ impl Row<'_> {
             && (first.ends_with([',', ';']) || (is_alone && first.contains([',', ';'])))
     }
 
+    /// Whether each field is in double quotes. `None` if they do not enclose a whole field: the CSV
+    /// reader then lets one stray quote swallow the rows below.
+    pub fn quoting(&self) -> Option<Vec<bool>> {
+        let mut rest = self.written;
+        let is_quoted = |field: &str| {
+            let is_quoted = rest.trim_start_matches(' ').starts_with('"');
+            let spelt =
+                if is_quoted { &format!("\"{}\"", field.replace('"', "\"\"")) } else { field };
+            rest = rest.strip_prefix(spelt)?.get(1..).unwrap_or_default();
+            Some(is_quoted)
+        };
+        self.fields.iter().map(is_quoted).collect()
+    }
+
     fn is_underline(&self) -> bool {
         let is_stroke =
             |word: &str| word.len() > 2 && word.chars().all(|c| "-=_~*#—─═".contains(c));
@@ -46,7 +62,7 @@ impl Row<'_> {
 /// Whether a column's title is one of `names`, but for case, spaces, `_` and `-`.
 pub fn is_called(title: &str, names: &str) -> bool {
     fn letters(text: &str) -> impl Iterator<Item = u8> {
-        text.bytes().filter(|it| !b" _-".contains(it)).map(|it| it.to_ascii_lowercase())
+        text.bytes().filter(|it| !b" _-\r\n".contains(it)).map(|it| it.to_ascii_lowercase())
     }
     names.split(' ').any(|name| letters(title).eq(letters(name)))
 }
@@ -72,9 +88,13 @@ pub fn read(
     for (index, row) in rows(contents, delimiter).enumerate() {
         let mut add = || {
             ensure!(!row.written.contains('\0'), "found a NUL byte; save the file as UTF-8 text");
-            let is_closed = !row.written.contains(['\r', '\n']);
-            ensure!(is_closed, "a quote opens on this line and does not close");
-            if index < titles || (header.is_some() && row.is_underline()) {
+            let is_title = index < titles || (header.is_some() && row.is_underline());
+            let has_quotes = row.is_delimited && !is_title && row.written.contains('"');
+            if has_quotes || row.written.contains(['\r', '\n']) {
+                let is_closed = row.is_delimited && row.quoting().is_some();
+                ensure!(is_closed, "a quote does not close, or does not enclose its whole field");
+            }
+            if is_title {
                 return Ok(());
             }
             ensure!(!row.is_underline(), "if this line underlines a title, remove both");

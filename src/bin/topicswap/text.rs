@@ -41,9 +41,7 @@ pub fn has_extension(path: &Path, extension: &str) -> bool {
 
 /// Whether text opens as JSON does, rather than with a word such as `{tenant}` or `[eu]`.
 pub fn looks_like_json(contents: &str) -> bool {
-    let Some(inside) = contents.trim_start().strip_prefix(['{', '[']) else {
-        return false;
-    };
+    let Some(inside) = contents.trim_start().strip_prefix(['{', '[']) else { return false };
     let after_word = inside.trim_start_matches(|c: char| c.is_alphanumeric() || "_-".contains(c));
     after_word.len() == inside.len() || !after_word.starts_with(['}', ']'])
 }
@@ -106,12 +104,9 @@ pub struct Visible<'a>(pub &'a str);
 
 impl Display for Visible<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|character| {
-            if is_hidden(character) {
-                character.escape_default().fmt(out)
-            } else {
-                out.write_char(character)
-            }
+        self.0.chars().try_for_each(|character| match is_hidden(character) {
+            true => character.escape_default().fmt(out),
+            false => out.write_char(character),
         })
     }
 }
@@ -164,23 +159,12 @@ pub fn first_of(mut items: impl Iterator<Item: Display>, most: usize) -> String 
 
 /// Writes a value as one line of JSON, with hidden characters as escapes.
 pub fn write_json_line(out: &mut impl io::Write, value: &impl serde::Serialize) -> io::Result<()> {
-    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, VisibleJson))?;
-    out.write_all(b"\n")
-}
-
-struct VisibleJson;
-
-impl serde_json::ser::Formatter for VisibleJson {
-    fn write_string_fragment<W: ?Sized + io::Write>(
-        &mut self,
-        out: &mut W,
-        mut text: &str,
-    ) -> io::Result<()> {
-        while let Some((at, hidden)) = text.match_indices(is_hidden).next() {
-            out.write_all(&text.as_bytes()[..at])?;
-            hidden.encode_utf16().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
-            text = &text[at + hidden.len()..];
-        }
-        out.write_all(text.as_bytes())
+    let json = serde_json::to_string(value)?;
+    let mut rest = json.as_str();
+    while let Some((at, hidden)) = rest.match_indices(is_hidden).next() {
+        out.write_all(&rest.as_bytes()[..at])?;
+        hidden.encode_utf16().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
+        rest = &rest[at + hidden.len()..];
     }
+    writeln!(out, "{rest}")
 }

@@ -21,7 +21,6 @@ pub mod sources {
     pub mod explain;
     pub mod findings;
     pub mod flow;
-    pub mod formats;
     pub mod input;
     pub mod key_set;
     pub mod keys;

@@ -10,7 +10,7 @@ use topicswap::bench::unstable::{
     Strategy,
 };
 
-use crate::dialect::DialectName;
+use crate::dialect;
 
 /// Scripts read the rows by position, so a new strategy does not join these.
 const DEFAULT_STRATEGIES: [Strategy; 3] =
@@ -60,8 +60,8 @@ pub struct Args {
     pub(super) keys: Option<PathBuf>,
 
     /// The syntax of your own table and keys [default: amqp]
-    #[arg(long, value_name = "NAME", requires = "bindings", conflicts_with_all = ["workload", "size"])]
-    pub(super) dialect: Option<DialectName>,
+    #[arg(long, value_name = "NAME", requires = "bindings", conflicts_with_all = ["workload", "size"], value_parser = dialect::parser())]
+    pub(super) dialect: Option<topicswap::Dialect>,
 
     /// The topic exchange to measure, if the definitions have several exchanges
     #[arg(long, value_name = "NAME", requires = "bindings", conflicts_with_all = ["workload", "size"])]

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use clap::Parser;
 use hashbrown::HashMap;
+use topicswap::Config;
 use topicswap::bench::unstable::Workload;
-use topicswap::{Config, Dialect};
 
 use super::args::Args;
 use crate::model::{Exchange, Kind};
@@ -28,8 +27,8 @@ pub fn workload(args: &Args) -> Result<Workload> {
 }
 
 fn read(bindings_path: &Path, keys_path: &Path, args: &Args) -> Result<Workload> {
-    let dialect = args.dialect.map_or(Dialect::Amqp, Dialect::from);
-    let exchange = topic_exchange(bindings_path, dialect, args)?;
+    let dialect = args.dialect.unwrap_or_default();
+    let exchange = topic_exchange(bindings_path, args)?;
     let keys = keys::read_numbered(keys_path)?;
     for (line, key) in &keys {
         let checked = Config::new(dialect).check_key(key);
@@ -52,14 +51,9 @@ fn read(bindings_path: &Path, keys_path: &Path, args: &Args) -> Result<Workload>
 }
 
 /// Reads the file as `route` does, to which a bindings file is one topic exchange.
-fn topic_exchange(path: &Path, dialect: Dialect, args: &Args) -> Result<&'static Exchange> {
-    #[derive(Parser)]
-    struct AsRoute {
-        #[command(flatten)]
-        input: input::Options,
-    }
-    let AsRoute { mut input } = AsRoute::parse_from(["", "--dialect", &dialect.to_string()]);
-    (input.exchange, input.vhost) = (args.exchange.clone(), args.vhost.clone());
+fn topic_exchange(path: &Path, args: &Args) -> Result<&'static Exchange> {
+    let (exchange, vhost) = (args.exchange.clone(), args.vhost.clone());
+    let input = input::Options { dialect: args.dialect, exchange, vhost, headers: None };
     let exchange = input.open(path)?.exchange;
 
     let name = Code(exchange.name);

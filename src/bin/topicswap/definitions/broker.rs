@@ -1,4 +1,4 @@
-//! What RabbitMQ 4.2 does with each setting of queues and policies, as one table.
+//! What RabbitMQ 4.3 does with each setting of queues and policies, as one table.
 //!
 //! The facts are from `capabilities()` of its queue types, and from `rabbit_policies`.
 
@@ -9,7 +9,7 @@ use self::Values::{Among, Boolean, Text, Whole};
 use crate::model::{Fields, Limits};
 
 /// The newest release that the table describes. A later one may accept more.
-pub const RELEASE: [u32; 2] = [4, 2];
+pub const RELEASE: [u32; 3] = [4, 3, u32::MAX];
 
 type QueueTypes = &'static [&'static str];
 
@@ -48,7 +48,7 @@ const SETTINGS: &[Setting] = &[
     ("queue-type", Text, ALL, NONE, Unused),
     ("max-priority", Whole(0, 255), CLASSIC, NONE, Unused),
     ("single-active-consumer", Boolean, BOTH, NONE, Unused),
-    ("queue-mode", Among("default lazy"), CLASSIC, CLASSIC, Unused),
+    ("queue-mode", Text, CLASSIC, CLASSIC, Unused),
     ("queue-version", Whole(1, 2), CLASSIC, ALL, Unused),
     ("queue-master-locator", Text, CLASSIC, CLASSIC, Unused),
     ("queue-leader-locator", Text, ALL, ALL, Unused),
@@ -86,6 +86,12 @@ pub enum Merge {
     PolicyOn(QueueTypes),
     /// It is no limit on a message's stay.
     Unused,
+}
+
+/// The numbers in a release's name, and zeros for those that it lacks.
+pub fn release(name: &str) -> [u32; 3] {
+    let mut numbers = name.split(['.', '-', '+']).map_while(|it| it.parse().ok());
+    [(); 3].map(|()| numbers.next().unwrap_or(0))
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -25,8 +25,8 @@ const APPLY_TO: &str = "all exchanges queues classic_queues quorum_queues stream
 #[derive(Default)]
 pub struct Checks {
     pub is_lavinmq: bool,
-    /// RabbitMQ's major and minor release. A file that does not say has zeros.
-    pub release: [u32; 2],
+    /// RabbitMQ's release. A file that does not say has zeros.
+    pub release: [u32; 3],
     /// That of the entry being read.
     pub site: Site,
     pub faults: Vec<Fault>,
@@ -49,6 +49,13 @@ impl Checks {
     fn refuse_so_far(&mut self, what: impl Display, fix: impl Display) {
         if self.release <= broker::RELEASE {
             self.refuse(what, fix);
+        }
+    }
+
+    /// For what older releases accept. A file that states no release may be for any.
+    fn refuse_from(&mut self, release: &str, what: &str, fix: &str) {
+        if self.release >= broker::release(release) || self.release == [0; 3] {
+            self.refuse(format_args!("{what} from {release}"), fix);
         }
     }
 
@@ -119,6 +126,10 @@ impl Checks {
             }
         }
         let has = |name| entry.arguments.contains_key(name);
+        if entry.durable == Some(false.into()) && type_name == "classic" {
+            let fix = "make it `durable`, with `x-expires` if it should not last";
+            self.refuse_from("4.3", "a transient queue, by default,", fix);
+        }
         if has("x-dead-letter-routing-key") && !has("x-dead-letter-exchange") {
             let fix = "add that argument, or set both in a policy";
             self.refuse("`x-dead-letter-routing-key` without `x-dead-letter-exchange`", fix);
@@ -139,6 +150,9 @@ impl Checks {
         }
         let fix = match (source, key.parse::<u64>()) {
             ("x-consistent-hash", Err(_) | Ok(0)) => "the key must be a weight, such as `1`",
+            ("x-consistent-hash", Ok(10_001..)) => {
+                return self.refuse_from("4.2.6", "a weight over 10,000", "scale all weights down");
+            }
             ("x-local-random", _) if !key.is_empty() => "the key must be empty",
             _ => return,
         };
@@ -154,9 +168,7 @@ impl Checks {
         for (name, value) in &entry.definition {
             let what = format!("the policy key {}", Code(name));
             match broker::setting(name) {
-                _ if name.starts_with("ha-") && self.release >= [4, 0] => {
-                    self.refuse(what, "remove it, and use quorum queues: 4.0 removed mirroring");
-                }
+                _ if name.starts_with("ha-") => self.refuse_from("4.0", &what, "use quorum queues"),
                 Some((.., [], _)) => self.refuse_so_far(what, format!("give the queue `x-{name}`")),
                 Some(&(_, values, ..)) => self.value(name, value, values),
                 None => self.refuse_slip("the policy key", name, broker::names()),
@@ -169,6 +181,9 @@ impl Checks {
         match (values, value.as_i64(), value.as_str()) {
             (Values::Whole(least, most), Some(number), _) if !(least..=most).contains(&number) => {
                 self.refuse_so_far(what, format!("the nearest is {}", number.clamp(least, most)));
+            }
+            _ if name.ends_with("queue-master-locator") => {
+                self.refuse_from("4.3", "a master locator, by default,", "use a leader locator");
             }
             // This is the one argument that an import does not check.
             (_, None, _) if name == "x-delivery-limit" => {

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::checks::Checks;
 use super::export::{self, DestinationType, Export, Policy, string};
 use super::{broker, policy};
-use crate::budget::Budget;
-use crate::contents::Contents;
+use crate::budget::{self, Budget};
+use crate::contents::{Contents, Fault};
 use crate::findings::Place;
 use crate::model::{Binding, Exchange, Forward, Forwarding, Kind, Origin, Queue, Source, Vhost};
 use crate::rule::Rule;
@@ -41,8 +41,8 @@ pub struct Import {
     home: Str,
     /// The file is for a whole broker, not for importing into one virtual host.
     needs_vhosts: bool,
-    /// The HTTP API says of every exchange whether it is internal. `rabbitmqctl` says it of none,
-    /// and leaves out those that are, but not their bindings.
+    /// No exchange has the field `internal`. Exports of that form leave out internal exchanges and
+    /// exclusive queues, but not their bindings: `rabbitmqctl`'s, and from 4.2.9 and 4.3.3 the HTTP API's.
     may_omit_internal: bool,
     /// Another file came before this one.
     is_update: bool,
@@ -64,8 +64,7 @@ impl Import {
 
     fn file(&mut self, export: &'static Export) {
         let version = export.rabbit_version.as_ref().and_then(Value::as_str).unwrap_or_default();
-        let mut numbers = version.split('.').flat_map(str::parse);
-        self.checks.release = [(); 2].map(|()| numbers.next().unwrap_or(0));
+        self.checks.release = broker::release(version);
         self.checks.is_lavinmq = export.lavinmq_version.is_some();
         self.may_omit_internal = export.exchanges.iter().flatten().all(|it| it.internal.is_none());
         let first = export.stated_vhosts().next();
@@ -160,8 +159,9 @@ impl Import {
         let unread = listed.and_then(|it| it.default_queue_type.as_ref()?.as_str());
         let dead_letter =
             by_argument(argument("x-dead-letter-exchange"), argument("x-dead-letter-routing-key"));
-        let queue =
-            Queue { type_name, dead_letter, limits: broker::limits(&entry.arguments, "x-") };
+        let mut limits = broker::limits(&entry.arguments, "x-");
+        limits.extend(is_transient.then_some(("durable or auto_delete", &Value::Null)));
+        let queue = Queue { type_name, dead_letter, limits };
 
         let (vhost, checks) = self.enter(entry.vhost.as_deref(), |it| it.queue(name));
         checks.queue(entry, type_name);
@@ -193,6 +193,8 @@ impl Import {
         let (type_name, kind) = known.map_or(("", Kind::Unknown), |it| (it.type_name, it.kind));
         checks.site.pattern = Some(pattern);
         checks.binding(entry, pattern, type_name);
+        let is_limited = kind == Kind::Topic && !checks.is_lavinmq;
+        checks.faults.extend(Fault::too_many_hashes(checks.site).filter(|_| is_limited));
         if [EVENTS, LOGS].contains(&source) && vhost.name != Some(DEFAULT_VHOST) {
             let what = format!("a binding from `{source}`, unless it is set up in this host");
             checks.refuse(what, "bind it in the default virtual host, and enable it there");
@@ -204,35 +206,48 @@ impl Import {
         };
 
         let lacks_key = key.is_none() && kind.reads_keys() && !checks.is_lavinmq;
-        let mut dangles = |cause: &str, fix| checks.add(Rule::DanglingBinding, cause, fix);
+        // What an export lacks may well be on the broker. A file written by hand states no release.
+        let is_export = may_omit_internal && checks.release != [0; 3];
+        let rule = if is_export { Rule::NotExported } else { Rule::DanglingBinding };
+        let mut lacks = |what: &str, name: &str, omitted: &str| {
+            let mut fix = "declare it in this virtual host, or correct the name".to_owned();
+            if may_omit_internal {
+                fix += &format!(
+                    "; if the broker has it, allow this rule: an export leaves out {omitted} {what}s"
+                );
+            }
+            checks.add(rule, format!("{what} {} is not declared", Code(name)), fix);
+        };
+        let is_doubtful = !to_exchange && !is_queue;
         if source.is_empty() && !to_exchange && pattern == destination && is_queue {
             // Some tools write out the default exchange's implicit bindings.
             return;
         } else if source.is_empty() || (to_exchange && destination.is_empty()) {
             let fix = "remove the binding: the default exchange reaches each queue by its name";
-            return dangles("the default exchange takes no bindings", fix);
-        } else if !to_exchange && !is_queue {
-            let fix = "declare it in this virtual host, or remove the binding";
-            return dangles(&format!("queue {} is not declared", Code(destination)), fix);
+            let cause = "the default exchange takes no bindings";
+            return checks.add(Rule::DanglingBinding, cause, fix);
         } else if lacks_key {
             let cause = "a binding with no `routing_key` matches no key, not even the empty one";
             return checks.add(Rule::ImportIgnored, cause, r#"add the field; "" is the empty key"#);
+        } else if is_doubtful {
+            lacks("queue", destination, "exclusive");
+            if !is_export {
+                return;
+            }
         }
         for name in [source].into_iter().chain(to_exchange.then_some(destination)) {
             if vhost.exchanges.get(name).is_none_or(|it| it.source == Source::Presumed) {
-                let cause = format!("exchange {} is not declared", Code(name));
+                lacks("exchange", name, "internal");
                 if !may_omit_internal {
-                    return dangles(&cause, "declare it in this virtual host, or correct the name");
+                    return;
                 }
-                let fix = "declare it; if this file is from `rabbitmqctl export_definitions`, which leaves out internal exchanges, export by the HTTP API instead";
-                dangles(&cause, fix);
                 let presumed = Exchange::new(name, "not declared", Source::Presumed, true);
                 vhost.exchanges.entry(name).or_insert(presumed);
             }
         }
         let (group, arguments) = ((kind == Kind::OneOf).then_some(""), entry.arguments.clone());
-        let binding =
-            Binding { origin, pattern, share: 0, group, destination, to_exchange, arguments };
+        let plain = Binding { origin, pattern, destination, arguments, ..Binding::default() };
+        let binding = Binding { group, to_exchange, is_doubtful, ..plain };
         vhost.exchanges.get_mut(source).expect("it is declared or presumed").bindings.push(binding);
     }
 
@@ -253,11 +268,11 @@ impl Import {
     fn parameter(&mut self, entry: &'static Value) {
         let (vhost, name) = (entry["vhost"].as_str(), entry["name"].as_str().unwrap_or_default());
         let component = entry["component"].as_str().unwrap_or_default();
-        if ["shovel", "federation-upstream"].contains(&component) {
-            self.enter(vhost, |it| it).0.links.insert(name, &entry["value"]);
+        if component == "shovel" || component.starts_with("federation-") {
+            self.enter(vhost, |it| it).0.opaque.insert((component, name), entry["value"].clone());
         } else if component == "operator_policy" {
             let Ok(mut policy) = Policy::deserialize(&entry["value"]) else {
-                return warning!("operator policy {} cannot be read", Code(name));
+                return budget::give_up(format!("operator policy {} cannot be read", Code(name)));
             };
             (policy.vhost, policy.name, policy.is_operators) =
                 (vhost.map(From::from), name.into(), true);

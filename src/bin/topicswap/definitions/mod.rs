@@ -14,8 +14,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use self::export::Export;
 pub use self::import::new_vhost;
 use self::import::{DEFAULT_VHOST, Import};
-use crate::contents::Contents;
-use crate::formats::HOW_TO_EXPORT;
+use crate::contents::{Contents, HOW_TO_EXPORT};
 use crate::text::{self, Str};
 
 pub fn parse(json: &str) -> Result<&'static Contents> {

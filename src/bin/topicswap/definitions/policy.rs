@@ -3,6 +3,7 @@
 //! only limit a queue. An exchange that an argument names overrides that of a policy.
 
 use foldhash::HashSet;
+use serde_json::Value;
 
 use super::broker;
 use super::checks::Checks;
@@ -40,16 +41,19 @@ pub fn apply(
     let spared: HashSet<_> =
         graveyards.flat_map(|it| &it.bindings).map(|it| it.destination).collect();
 
-    let has_alternates = policies.iter().any(|it| it.definition.contains_key(ALTERNATE));
-    for exchange in vhost.exchanges.values_mut().filter(|it| has_alternates && !it.is_default()) {
+    for exchange in vhost.exchanges.values_mut().filter(|it| !it.is_default()) {
+        let (name, mut unused) = (exchange.name, Checks::default());
+        let suits =
+            |it: &Policy| matches!(it.applies_to(), "all" | "exchanges") && !it.is_operators;
+        let found = search.find(name, suits);
+        let opaque =
+            opaque_settings(&[&found]).filter(|_| exchange.is_in_use() || !exchange.internal);
+        vhost.opaque.extend(opaque.map(|it| (("exchange's policy", name), it)));
         if exchange.alternate.options.is_empty() {
-            let (name, mut unused) = (exchange.name, Checks::default());
-            let suits =
-                |it: &Policy| matches!(it.applies_to(), "all" | "exchanges") && !it.is_operators;
             let is_spared = |policy: &Policy| string(&policy.definition, ALTERNATE) == Some(name);
             checks.site = place.exchange(name).whole();
             let checks = if exchange.is_in_use() { &mut *checks } else { &mut unused };
-            settle(&mut exchange.alternate, ALTERNATE, search.find(name, suits), is_spared, checks);
+            settle(&mut exchange.alternate, ALTERNATE, found, is_spared, checks);
         }
     }
     for name in vhost.exchanges[""].bindings.iter().map(|it| it.destination) {
@@ -59,6 +63,8 @@ pub fn apply(
                 it.is_operators == is_operators && suits_queue(it, queue.type_name)
             })
         });
+        let opaque = opaque_settings(&[&operators, &others]);
+        vhost.opaque.extend(opaque.map(|it| (("queue's policy", name), it)));
         let [mut limits, of_policy] = [&operators, &others].map(|found| {
             let first = found.iter().flatten().next().filter(|it| it.is_sure);
             first.map(|it| broker::limits(&it.policy.definition, "")).unwrap_or_default()
@@ -68,6 +74,26 @@ pub fn apply(
         checks.site = place.queue(name).whole();
         settle(&mut queue.dead_letter, DEAD_LETTER, others, |_| spared.contains(name), checks);
     }
+}
+
+/// What the policies that may apply set, as far as the model does not hold it: federation, the
+/// settings of other plugins, and everything if it is open which policy applies.
+fn opaque_settings(found: &[&Option<Vec<Found>>]) -> Option<Value> {
+    let mut settings = Vec::new();
+    for contenders in found.iter().copied().flatten().map(|it| contenders(it)) {
+        let is_open = !matches!(contenders, [Found { is_sure: true, .. }]);
+        let is_held = |name: &str| broker::setting(name).is_some() || name.starts_with("ha-");
+        let all = contenders.iter().flat_map(|it| &it.policy.definition);
+        settings
+            .extend(all.filter(|(it, _)| is_open || it.starts_with("federation-") || !is_held(it)));
+    }
+    (!settings.is_empty()).then(|| serde_json::json!(settings))
+}
+
+/// Those that no policy which surely matches outranks.
+fn contenders(found: &[Found]) -> &[Found] {
+    let top = found.iter().find(|it| it.is_sure).map(|it| it.policy.rank());
+    &found[..found.partition_point(|it| top.is_none_or(|top| it.policy.rank() >= top))]
 }
 
 /// A policy passes over a queue whose type lacks any one of its settings.
@@ -99,8 +125,7 @@ fn settle(
         Some(Forward { key: forward.key.or(key), ..forward })
     };
     let top = found.iter().find(|it| it.is_sure).map(|it| it.policy);
-    let contends = |it: &Found| top.is_none_or(|top| it.policy.rank() >= top.rank());
-    let (contenders, outranked) = found.split_at(found.partition_point(contends));
+    let (contenders, outranked) = found.split_at(contenders(&found).len());
 
     let mut outcomes: Vec<_> = contenders.iter().map(|it| under(it.policy)).collect();
     outcomes.extend(top.is_none().then_some(own));

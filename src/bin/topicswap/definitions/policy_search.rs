@@ -8,7 +8,7 @@ use fancy_regex::{BytesMode, Expr, Regex, RegexBuilder};
 use foldhash::HashMap;
 
 use super::export::Policy;
-use crate::budget::Budget;
+use crate::budget::{self, Budget};
 use crate::text::Code;
 
 /// The most times that matching one name may backtrack.
@@ -68,11 +68,10 @@ impl<'a> Search<'a> {
         for (policy, regex) in candidates.filter(|(policy, _)| suits(policy)) {
             let verdict = regex.as_ref().map(|regex| regex.is_match(name.as_bytes()));
             if let Some(Err(_)) = verdict {
-                let limit = format!("{MOST_BACKTRACKS} backtracks");
-                warning!(
-                    "policy {} needs over {limit} on some names; whether it matches those is uncertain",
+                budget::give_up(format!(
+                    "policy {} needs over {MOST_BACKTRACKS} backtracks on some names; whether it matches those is uncertain",
                     Code(&policy.name)
-                );
+                ));
                 self.budget.spend(COST_OF_LIMIT).then_some(())?;
             }
             if !matches!(verdict, Some(Ok(false))) {

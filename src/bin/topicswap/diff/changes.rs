@@ -23,7 +23,7 @@ impl Changes {
             // A plugin may read anything, by rules that are not modelled.
             let is_opaque = of.kind == Kind::Unknown || of.type_name == "x-consistent-hash";
             let all = is_opaque.then_some((of.type_name, &of.arguments, it.pattern, &it.arguments));
-            (of.kind, it.selector(of.kind), it.group, it.target(), all)
+            (of.kind, it.selector(of.kind), it.group, it.target(), it.is_doubtful, all)
         };
         let meanings = |of: &'static Exchange| of.bindings.iter().map(move |it| meaning(of, it));
         let in_first: HashSet<_> = meanings(first).collect();

@@ -14,14 +14,13 @@ use anyhow::{Context, Result, ensure};
 use self::difference::{Difference, Entry, Start, Trial};
 use self::report::Traffic;
 use self::search::Search;
-use crate::budget::Budget;
-use crate::contents::Contents;
+use crate::budget::{self, Budget};
+use crate::contents::{self, Contents};
 use crate::flow::Flow;
 use crate::input::{self, Options};
 use crate::key_set::KeySet;
 use crate::model::{Death, Fields, Queue, Target, Vhost};
 use crate::publisher::{Publisher, Standing, choose_exchange};
-use crate::rule::Rule;
 use crate::status::{self, Status};
 use crate::text::{self, Str};
 use crate::{definitions, keys};
@@ -76,11 +75,7 @@ pub fn run(args: &Args) -> Result<Status> {
     if args.import {
         ensure!(has_definitions, "--import is for RabbitMQ definitions");
         files = definitions::parse_import(&text::read(&args.old)?, &text::read(&args.new)?, vhost)?;
-        let refusals =
-            files.map(|it| it.faults.iter().filter(|it| it.rule == Rule::ImportRefused).count());
-        if refusals[1] > refusals[0] {
-            warning!("a broker may refuse NEW and stop midway; `topicswap lint` says why");
-        }
+        contents::warn_of(files[1].refusals().skip(files[0].refusals().count()));
     }
     files.into_iter().for_each(Contents::warn_of_faults);
     let headers = input::parse_headers(input.headers.as_deref())?;
@@ -98,8 +93,7 @@ pub fn run(args: &Args) -> Result<Status> {
     }
     let traffic = args.keys.as_deref().map(|path| count_traffic(input, files, path)).transpose()?;
     let is_same = differences.is_empty() && traffic.as_ref().is_none_or(|(_, it)| it.is_empty());
-    let is_settled = !is_same || !budget.is_spent();
-    ensure!(is_settled, "no difference was found, but some could not be ruled out");
+    budget::ensure_settled(!is_same)?;
     let note = args.import.then_some(IMPORTS).or((has_definitions && !is_same).then_some(REPLACES));
     status::print(|out| report::write(out, differences, traffic, note, args.json))?;
     Ok(if is_same { Status::Success } else { Status::Findings })
@@ -141,19 +135,20 @@ fn compare(
         found.extend(if only.is_none() { among_dead_letters(&search, whole) } else { Vec::new() });
     }
 
+    // What no message has shown to matter is not thereby harmless.
+    for key @ (kind, name) in BTreeSet::from_iter(old.opaque.keys().chain(new.opaque.keys())) {
+        if old.opaque.get(key) != new.opaque.get(key) {
+            found.push(Difference::unknown(whole, name, format!("this {kind} changes")));
+        }
+    }
     if only.is_some() {
         return found;
     }
-    // What no message has shown to matter is not thereby harmless.
     let shown: BTreeSet<_> = found.iter().filter_map(|it| it.start.dead_letters_of).collect();
     for (name, queue) in old.queues_in_order().filter(|(name, _)| !shown.contains(name)) {
         let start = Start { dead_letters_of: Some(name), ..whole };
         let cause = new.queues.get(name).and_then(|it| changes::of_queue(queue, it));
         found.extend(cause.map(|cause| Difference::unknown(start, name, cause)));
-    }
-    let links = old.links.keys().chain(new.links.keys());
-    for name in links.filter(|&name| old.links.get(name) != new.links.get(name)) {
-        found.push(Difference::unknown(whole, name, "this shovel or upstream changes".to_owned()));
     }
     found
 }

@@ -24,12 +24,7 @@ impl Display for Difference {
         if !self.headers.is_empty() {
             write!(out, " with {}", Visible(&Value::from(self.headers.clone()).to_string()))?;
         }
-        let say = |standing| match standing {
-            Standing::Never => "never",
-            Standing::Uncertain => "uncertain",
-            Standing::OneOf => "one of several",
-            Standing::Certain => "certain",
-        };
+        let say = |it: Standing| ["never", "uncertain", "one of several", "certain"][it as usize];
         let (old, new) = (self.old, self.new);
         if (old.min(new), old.max(new)) != (Standing::Never, Standing::Certain) {
             write!(out, ", from {} to {}", say(old), say(new))?;

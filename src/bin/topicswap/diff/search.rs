@@ -130,7 +130,9 @@ impl<'a> Search<'a> {
     /// The selectors that messages of `path` cross, each with those messages.
     fn cross<'s>(&self, selectors: &'s Selectors, path: &Path) -> Vec<(&'s Selector, Path)> {
         let mut crossings = Vec::new();
-        for (selector, keys) in selectors.crossed_by(&path.keys, self.budget) {
+        let mut crossed = Vec::from_iter(selectors.crossed_by(&path.keys, self.budget));
+        crossed.sort_by_key(|(selector, _)| selector[0].origin);
+        for (selector, keys) in crossed {
             let conditions: Vec<_> = selector[0].conditions().collect();
             let ways = match (selectors.exchange.kind, selector[0].match_mode()) {
                 (Kind::Headers, "any" | "any-with-x") => conditions.chunks(1).collect(),
@@ -208,7 +210,7 @@ impl<'a> Search<'a> {
 fn is_covered(entrance: &Visit, entry: Entry, queue: Str, keys: &KeySet) -> bool {
     let bindings =
         entrance.matched.iter().filter_map(|it| it.selector.binding_to(Target::Queue(queue)));
-    let mut sure = bindings.filter(|it| it.group.is_none());
+    let mut sure = bindings.filter(|it| it.group.is_none() && !it.is_doubtful);
     // If the key is replaced, then what it was makes no difference.
     entry.key.is_some() || sure.any(|it| KeySet::of(entrance.exchange, it).covers(keys))
 }

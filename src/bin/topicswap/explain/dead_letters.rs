@@ -33,7 +33,8 @@ pub fn follow(entrance: &Entrance, key: Str, trail: &[Str], legs: &mut Vec<Leg>)
     let mut conditions = vhost.bindings().flat_map(|it| it.conditions());
     let reads_cause = conditions.any(|(name, _)| name.ends_with("-death-reason"));
     for name in Standing::of_all(&entrance.publish(key)?).into_keys() {
-        let (queue, trail) = (&vhost.queues[name], [trail, &[name]].concat());
+        let Some(queue) = vhost.queues.get(name) else { continue };
+        let trail = [trail, &[name]].concat();
         // A stream ignores rejections and expiry.
         if queue.type_name == "stream" || legs.iter().any(|it| (it.name, it.key) == (name, key)) {
             continue;
@@ -51,15 +52,9 @@ pub fn follow(entrance: &Entrance, key: Str, trail: &[Str], legs: &mut Vec<Leg>)
                 let next_key = forward.and_then(|it| it.key).unwrap_or(key);
                 let explanation =
                     next.clone().map(|it| Explanation::new(it, next_key)).transpose()?;
-                legs.push(Leg {
-                    name,
-                    queue,
-                    trail: trail.clone(),
-                    key,
-                    deaths,
-                    forward,
-                    explanation,
-                });
+                let leg =
+                    Leg { name, queue, trail: trail.clone(), key, deaths, forward, explanation };
+                legs.push(leg);
                 next.map_or(Ok(()), |next| follow(&next, next_key, &trail, legs))?;
             }
         }

@@ -7,7 +7,6 @@ use topicswap::exchange::Arrival;
 
 use super::dead_letters::Leg;
 use super::explanation::{Explanation, Verdict};
-use crate::dialect::{SYNTAXES, Syntax};
 use crate::model::{Forwarding, Target};
 use crate::publisher::Visit;
 use crate::text::{self, Name, Str, Visible};
@@ -23,15 +22,6 @@ pub fn write(out: &mut dyn Write, explanation: &Explanation, legs: &[Leg]) -> io
     if vhost.name.is_none() {
         writeln!(out)?;
         write_verdicts(out, &stops[0].0, &stops[0].1)?;
-        let has_match =
-            |it: &&Syntax| vhost.bindings().any(|binding| it.matches(binding.pattern, key));
-        for syntax in SYNTAXES
-            .iter()
-            .filter(|it| is_lost && it.dialect != entrance.exchange.dialect)
-            .filter(has_match)
-        {
-            writeln!(out, "\nWith {} the key would match.", syntax.option())?;
-        }
         return Ok(());
     }
     let passed_on = stops.iter().filter_map(|(visit, _)| match visit.arrival {
@@ -61,7 +51,7 @@ pub fn write(out: &mut dyn Write, explanation: &Explanation, legs: &[Leg]) -> io
             let fate = match forward.exchange {
                 _ if !falls_back => "is not used, since a binding matched",
                 "" => "routes nothing, so this path ends here",
-                _ if is_new && visit.alternate_doubt.is_none() => "takes the message",
+                _ if is_new && visit.fallback_doubt.is_none() => "takes the message",
                 _ if is_new => "may take the message",
                 it if !vhost.exchanges.contains_key(it) => {
                     "is not declared, so this path ends here"

@@ -10,6 +10,7 @@ mod traffic;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use topicswap::Dialect;
 
 use crate::contents::Fault;
 use crate::findings::{Place, Report, Site};
@@ -19,7 +20,7 @@ use crate::model::Vhost;
 use crate::publisher::Publisher;
 use crate::rule::Rule;
 use crate::status::Status;
-use crate::text;
+use crate::{budget, text};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -62,7 +63,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Status> {
-    let Args { input, .. } = args;
+    // Another dialect's wildcard is a finding here, and no reason to refuse the file.
+    let input =
+        Options { dialect: args.input.dialect.or(Some(Dialect::Amqp)), ..args.input.clone() };
     ensure!(
         args.keys.is_some() || (input.exchange.is_none() && input.headers.is_none()),
         "--exchange and --headers say how the keys of --keys are published; without it, every exchange is checked"
@@ -85,6 +88,7 @@ pub fn run(args: &Args) -> Result<Status> {
         check_vhost(&mut report, Place::of_vhost(file, vhost), vhost)?;
     }
 
+    budget::ensure_settled(report.count(false) > 0)?;
     let warnings = text::count(report.count(false), "warning");
     let summary = match report.count(true) {
         0 if report.findings.is_empty() => "no findings".to_owned(),

@@ -10,9 +10,6 @@ use crate::findings::{Report, Site};
 use crate::rule::Rule;
 use crate::text::{Code, Str, is_blank};
 
-/// RabbitMQ refuses a pattern with more `#` than this, from 4.3.5.
-const MOST_HASHES: usize = 2;
-
 /// One pattern under inspection, or a key for the rules that suit both.
 pub struct Check<'r> {
     pub report: &'r mut Report,
@@ -31,7 +28,6 @@ impl Check<'_> {
         self.empty_word();
         self.key_list();
         self.stray_space();
-        self.too_many_hashes();
         self.id();
         self.convention();
     }
@@ -84,7 +80,13 @@ impl Check<'_> {
                 "{} matches only itself, since a wildcard must be a whole word",
                 Code(word)
             );
-            self.add(Rule::PartialWildcard, word, message, self.mended_or(IN_FULL, true));
+            let separate = syntax.likely_separator(word).map(|it| {
+                format!("separate words with `{}` and not `{it}`, in keys too", syntax.separator)
+            });
+            let fix = self.mended_or(separate.as_deref().unwrap_or(IN_FULL), true);
+            self.add(Rule::PartialWildcard, word, message, fix);
+        } else if pattern.starts_with("$share/") && self.site.place.vhost.is_none() {
+            self.add(Rule::SharePrefix, "", "only MQTT shares so", "use `--dialect mqtt`");
         } else if self.has_mqtt && pattern.contains('/') && !pattern.contains('.') {
             let message = "the MQTT plugin publishes a topic with `.` for each `/`, so no such topic matches this";
             let fix =
@@ -152,17 +154,6 @@ impl Check<'_> {
         self.add(Rule::StraySpace, word, message, fix);
     }
 
-    fn too_many_hashes(&mut self) {
-        let hashes = self.words().filter(|&word| word == "#").count();
-        if self.syntax.dialect == Dialect::Amqp && hashes > MOST_HASHES {
-            let message = format!(
-                "the pattern has {hashes} `#`; from 4.3.5 RabbitMQ refuses more than {MOST_HASHES}"
-            );
-            let fix = "write `#.#` as `#`, and `*` where there is always one word";
-            self.add(Rule::TooManyHashes, "", message, fix);
-        }
-    }
-
     fn id(&mut self) {
         let Self { syntax, pattern, .. } = *self;
         let Some(shape) = names::shape_without_ids(pattern) else { return };
@@ -170,7 +161,11 @@ impl Check<'_> {
             .map_words(&shape, |word| if word.contains(names::ID) { syntax.one } else { word });
         let (wide, narrow) = (syntax.parse(&general), syntax.parse(pattern));
         let is_wider = wide.zip(narrow).is_some_and(|(wide, it)| wide.covers(&it) == Ok(true));
-        let bind = if is_wider { self.show(&general) } else { "a wildcard".to_owned() };
+        let bind = if is_wider && syntax.names_a_word(&general) {
+            self.show(&general)
+        } else {
+            "a wildcard".to_owned()
+        };
         let message = format!(
             "the pattern holds an id ({}), so the table grows with every new one",
             Code(&shape)

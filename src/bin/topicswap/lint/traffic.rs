@@ -11,7 +11,7 @@ use super::names;
 use super::patterns::Check;
 use crate::findings::{Place, Report};
 use crate::keys;
-use crate::publisher::{Entrance, may_deliver};
+use crate::publisher::{Entrance, Standing, may_deliver};
 use crate::rule::Rule;
 use crate::text::{self, Code, Str};
 
@@ -43,6 +43,9 @@ pub fn check(report: &mut Report, file: Str, entrance: &Entrance, path: &Path) -
             let fix =
                 "bind it, or correct the publisher; `topicswap explain` shows the nearest misses";
             report.add(Rule::UnroutableKey, site, shape.as_deref().unwrap_or(key), message, fix);
+        } else if Standing::of_all(&visits).values().all(|it| *it == Standing::Uncertain) {
+            let message = "the file does not settle whether this key reaches anybody";
+            report.add(Rule::Uncertain, site, "", message, "`topicswap explain` says what is open");
         }
         if let Some(shape) = &shape {
             let id = Code(shape);

@@ -1,11 +1,8 @@
 //! Where a user's messages enter, and the warnings that keep an answer from misleading them.
 
-use std::sync::Once;
-
 use anyhow::{Context, Result};
-use topicswap::Dialect;
 
-use super::{Publisher, Visit, may_deliver};
+use super::{Publisher, Visit};
 use crate::model::{Exchange, Fields, Kind, Vhost};
 use crate::text::{self, Code};
 
@@ -36,19 +33,7 @@ impl Entrance {
     }
 
     pub fn publish(&self, key: &str) -> Result<Vec<Visit>> {
-        static PAYLOADS: Once = Once::new();
-        let publish = |key| self.publisher.publish(self.exchange.name, key, &self.headers);
-        let delivers = |visits: &Result<Vec<Visit>>| visits.as_deref().is_ok_and(may_deliver);
-        let visits = publish(key);
-        if self.exchange.dialect == Dialect::Mqtt
-            && !PAYLOADS.is_completed()
-            && !delivers(&visits)
-            && let Some((topic, _)) = key.trim_end().split_once(' ')
-            && delivers(&publish(topic))
-        {
-            let sign = format!("{} matches without the rest of its line", Code(topic));
-            PAYLOADS.call_once(|| warning!("the keys seem to carry payloads, since {sign}; `mosquitto_sub -F %t` leaves them out"));
-        }
+        let visits = self.publisher.publish(self.exchange.name, key, &self.headers);
         let is_bare = |it: &&Exchange| it.bindings.is_empty() && it.kind != Kind::Unknown;
         let visited = visits.iter().flatten().filter(|_| self.publisher.vhost.name.is_some());
         for exchange in visited.map(|it| it.exchange).filter(is_bare) {

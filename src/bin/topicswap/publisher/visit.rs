@@ -11,6 +11,8 @@ use crate::text::Str;
 /// Why the file does not settle where a message goes, if it does not.
 type Doubt = Option<Str>;
 
+const UNLISTED: Str = "a bound queue is not in the export, so it is exclusive or gone";
+
 pub struct Visit {
     pub exchange: &'static Exchange,
     pub selectors: &'static Selectors,
@@ -23,7 +25,7 @@ pub struct Visit {
     /// Whether it is offered to the alternate, or may be.
     pub falls_back: bool,
     /// Why it may not go to the alternate even so.
-    pub alternate_doubt: Doubt,
+    pub fallback_doubt: Doubt,
     /// Why it may go on to somewhere that the file does not show.
     pub escapes: Doubt,
 }
@@ -58,26 +60,19 @@ impl Visit {
             let choice = selector[0].group.filter(|&it| members[&Some(it)].len() > 1);
             let is_open =
                 is_unknown || as_void || (choice.is_some() && selector.last().to_exchange);
-            Match { selector, doubt: is_open.then_some(&**doubt), choice }
+            let unlisted = selector[0].is_doubtful.then_some(UNLISTED);
+            Match { selector, doubt: unlisted.or(is_open.then_some(doubt)), choice }
         }));
 
         let is_held = exchange.delays && asks_for_delay(headers);
-        let falls_back = is_held || is_unknown || numbers.iter().all(|&(_, as_void)| as_void);
+        let may_miss = |&(at, as_void): &(usize, bool)| as_void || list[at][0].is_doubtful;
+        let falls_back = is_held || is_unknown || numbers.iter().all(may_miss);
         let by_policy = exchange.alternate.doubt.as_deref().filter(|_| falls_back);
         let unknown = is_unknown.then_some(&**doubt);
         let may_match = matched.first().and_then(|it| it.doubt).filter(|_| !is_held);
-        let alternate_doubt = may_match.or(unknown).or(by_policy);
+        let fallback_doubt = may_match.or(unknown).or(by_policy);
         let escapes = unknown.or(by_policy.filter(|_| exchange.alternate.options.is_empty()));
-        Self {
-            exchange,
-            selectors,
-            arrival,
-            matched,
-            is_held,
-            falls_back,
-            alternate_doubt,
-            escapes,
-        }
+        Self { exchange, selectors, arrival, matched, is_held, falls_back, fallback_doubt, escapes }
     }
 
     /// The binding by which the message goes from here to `target`, or may.
@@ -87,7 +82,7 @@ impl Visit {
 
     /// The exchanges that the message goes on to, or may, by ways that a topology cannot hold.
     pub(super) fn untraced_ways(&self) -> Vec<(Str, Arrival<'static>, Doubt)> {
-        let (name, doubt) = (self.exchange.name, self.alternate_doubt);
+        let (name, doubt) = (self.exchange.name, self.fallback_doubt);
         let bound = self.matched.iter().filter(|it| it.doubt.is_some()).flat_map(|it| {
             it.selector.exchanges().map(|next| (next, Arrival::BoundFrom(name), it.doubt))
         });
