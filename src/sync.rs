@@ -12,6 +12,12 @@ pub(crate) use crossbeam::sync::WaitGroup;
 pub(crate) use crossbeam::utils::{Backoff, CachePadded};
 pub(crate) use parking_lot::{Condvar, Mutex, MutexGuard};
 
+/// Locks that a forked child can rely on. parking_lot lists its sleepers in one table for the whole
+/// process, where a child would find threads that it does not have.
+pub(crate) mod os {
+    pub(crate) use std::sync::{Condvar, Mutex, MutexGuard};
+}
+
 /// A static that is made on first use. Loom makes one for each execution of a model.
 macro_rules! lazy_static {
     (static ref $name:ident: $type:ty = $value:expr;) => {

@@ -1,13 +1,14 @@
 //! Which threads a router starts, and that they end. This needs a process to itself, so it is the
 //! only test here. Only Linux makes threads easy to count, so elsewhere it is reported as ignored.
 
+use std::sync::{Arc, Barrier};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use futures::FutureExt;
 use topicswap::{Batch, Config, Router};
 
-const MAX_THREADS: usize = 4;
+const WORKERS: usize = 4;
 
 fn count_threads() -> usize {
     fs::read_dir("/proc/self/task").unwrap().count()
@@ -33,6 +34,8 @@ fn only_queued_work_starts_a_thread_and_an_idle_router_keeps_none() {
     small_work_starts_none(at_first);
     threads_end_and_start_again(at_first);
     thousands_of_routers_share_a_few(at_first);
+    the_threads_of_held_up_routers_end_afterwards(at_first);
+    sweeping_ends_with_the_last_pinned_version(at_first);
     a_backlog_does_not_starve_another_router();
     Router::with_config(Config::default().with_rayon(false)).commit(binds(5000)).unwrap();
     // Not even the large batches above: a submitter must not wait for a busy pool.
@@ -68,20 +71,56 @@ fn threads_end_and_start_again(at_first: usize) {
 }
 
 fn thousands_of_routers_share_a_few(at_first: usize) {
-    let routers: Vec<_> = (0..2000).map(|_| Router::<u32>::new()).collect();
+    let routers: Vec<_> = (0..5000).map(|_| Router::<u32>::new()).collect();
     let counts = routers.iter().map(|router| {
         drop(router.submit(binds(1)).unwrap());
         count_threads()
     });
-    // The system may still list a thread that has signed off.
-    assert!(counts.max().unwrap() <= at_first + 2 * MAX_THREADS);
+    // On a busy machine, workers that the system has stopped are taken to be held up, and replaced.
+    let most = counts.max().unwrap() - at_first;
+    assert!(most <= 8 * WORKERS, "{most} threads");
     assert_returns_to(at_first);
     assert!(routers.iter().all(|router| router.snapshot().len() == 1));
 }
 
+/// A value whose `Drop` waits until all the others are being dropped too.
+#[derive(Clone)]
+struct Meets(Arc<Barrier>);
+
+impl Drop for Meets {
+    fn drop(&mut self) {
+        self.0.wait();
+    }
+}
+
+fn the_threads_of_held_up_routers_end_afterwards(at_first: usize) {
+    let routers = [(); 100].map(|()| Router::<u32, Meets>::new());
+    let barrier = Arc::new(Barrier::new(routers.len() + 1));
+    for router in &routers {
+        router.bind_with("k", 1, Meets(barrier.clone())).unwrap();
+        let mut batch = Batch::new();
+        batch.unbind_all(1);
+        drop(router.submit(batch).unwrap());
+    }
+    barrier.wait();
+    assert_returns_to(at_first);
+}
+
+fn sweeping_ends_with_the_last_pinned_version(at_first: usize) {
+    let router = Router::<Arc<str>>::new();
+    router.bind("k", "first".into()).unwrap();
+    let snapshot = router.snapshot();
+    assert_eq!(count_threads(), at_first, "the current version needs no sweep");
+    router.unbind("k", &"first".into()).unwrap();
+    assert!(count_threads() > at_first);
+    drop(snapshot);
+    assert_returns_to(at_first);
+    assert_eq!(router.stats().pinned_generations, 0);
+}
+
 /// As many routers as there are threads keep their queues from ever being empty.
 fn a_backlog_does_not_starve_another_router() {
-    let busy = [(); MAX_THREADS].map(|()| Router::<u32>::new());
+    let busy = [(); WORKERS].map(|()| Router::<u32>::new());
     let (quiet, mut ticket) = (Router::<u32>::new(), None);
     while !quiet.has_match("0").unwrap() {
         for router in &busy {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
+use std::{mem, thread};
 
 use super::batch::{Batch, Operation};
 use super::error::{Cause, Error};
@@ -90,6 +90,8 @@ impl<Q> EditorTypes for Editor<Q> {
 }
 
 impl<Q: Value> swap::Editor for Editor<Q> {
+    const HAS_DESTRUCTORS: bool = mem::needs_drop::<Q>();
+
     fn weight(request: &Request<Q>) -> usize {
         request.batch.len()
     }

@@ -46,9 +46,10 @@ const MAX_PENDING: usize = 65_536;
 ///
 /// A commit never clones a handle, and runs none of the caller's code under the writer lock.
 ///
-/// A handle is dropped by the commit that deletes its queue, unless a snapshot or a result still
-/// shows it; see [`reclaim`](Self::reclaim). `Drop` runs on a writer's thread and outside the lock,
-/// so it may use the topology. A panic in `Drop` goes no further than the panic hook.
+/// A handle is dropped by the commit that deletes its queue. If a snapshot or a result still shows
+/// it, it is dropped within about 100 ms of their going. `Drop` runs on a writer's thread
+/// or a background thread, outside the lock, so it may use the topology. A panic in `Drop` goes no
+/// further than the panic hook.
 #[derive(Clone)]
 pub struct Topology<Q: 'static> {
     swap: Arc<Swap<Editor<Q>>>,
@@ -226,8 +227,7 @@ impl<Q: Clone + Send + Sync + 'static> Topology<Q> {
 
     /// Frees now whatever no snapshot shows, and drops the handles of deleted queues in it.
     ///
-    /// Commits do the same as they go, so this is for when they may have stopped. It costs what it
-    /// frees, so a timer may call it.
+    /// That also happens by itself, a little later. See [`Router::reclaim`](crate::Router::reclaim).
     pub fn reclaim(&self) {
         self.swap.reclaim();
     }

@@ -3,7 +3,7 @@
 //!
 //! The leader of the writers calls it under the writer lock. In one turn it calls `apply` for each
 //! batch, `seal` once for the new table, `release` for each old table that readers have left, and
-//! last `end_turn`.
+//! last `end_turn`. A sweep between turns makes only the last two calls.
 
 /// The types that an editor works with. They are apart from its methods so that a struct can name
 /// them with no bounds, and a destination can hold the router that it is bound in.
@@ -23,6 +23,10 @@ pub(crate) trait EditorTypes {
 pub(crate) trait Editor:
     EditorTypes<Table: Send + Sync, Batch: Send, Outcome: Send, Garbage: Send> + Send + 'static
 {
+    /// Whether a table can keep alive an object with a destructor. If not, nobody can tell when a
+    /// table is released, so that can wait for the next turn.
+    const HAS_DESTRUCTORS: bool;
+
     /// The work in a batch, in operations.
     fn weight(batch: &Self::Batch) -> usize;
 

@@ -9,6 +9,7 @@ use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 
 use super::editor::{Editor, EditorTypes, weight};
+use super::pool::{Member, Next};
 use super::reply::{Applied, FAULT};
 use super::retired::{Retired, SweepLimit};
 use crate::sync::{Arc, ArcSwap};
@@ -16,6 +17,9 @@ use crate::sync::{Arc, ArcSwap};
 /// How many replaced tables a small turn deals with. Looking at one costs a cache miss, and freeing
 /// one about a tenth of a commit.
 const SWEEP_LIMIT: SweepLimit = SweepLimit { held: 8, freed: 128 };
+
+/// How many tables a background sweep deals with before it lets a writer have the lock.
+const SLICE: usize = 128;
 
 /// How [`Locked::publish`] went.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,11 +48,13 @@ pub(super) struct Locked<E: EditorTypes> {
     retired: Retired<E::Table>,
     /// Operations applied since retired tables were last looked at.
     unswept: usize,
+    /// The number of the pool that has a job to sweep for this router.
+    sweeper: Option<u32>,
 }
 
 impl<E: Editor> Locked<E> {
     pub fn new(editor: E) -> Self {
-        Self { editor, has_failed: false, retired: Retired::new(), unswept: 0 }
+        Self { editor, has_failed: false, retired: Retired::new(), unswept: 0, sweeper: None }
     }
 
     pub fn editor(&self) -> &E {
@@ -115,6 +121,37 @@ impl<E: Editor> Locked<E> {
             held: SWEEP_LIMIT.held.max(looks),
             freed: SWEEP_LIMIT.freed.max(looks),
         })
+    }
+
+    /// Says whether the caller must give `pool` a job to sweep, because tables are still held and
+    /// there may be no further turn.
+    #[inline]
+    pub fn claim_sweep(&mut self, pool: &Member) -> bool {
+        E::HAS_DESTRUCTORS
+            && self.retired.len() > 0
+            && self.sweeper.replace(pool.number()) != Some(pool.number())
+    }
+
+    /// How many calls of [`Self::sweep_slice`] it takes to look at every retired table.
+    pub fn slices(&self) -> usize {
+        self.retired.len().div_ceil(SLICE)
+    }
+
+    pub fn sweep_slice(&mut self) -> Option<E::Garbage> {
+        self.sweep_with(SweepLimit { held: SLICE, freed: SLICE })
+    }
+
+    /// Says whether the job that sweeps must run again.
+    pub fn end_sweep(&mut self) -> Next {
+        // [sweep-again] A reader tells nobody when it lets go.
+        // Model: `what_a_reader_kept_is_dropped_with_no_further_call`.
+        if self.retired.len() > 0 && !self.has_failed {
+            return Next::Later;
+        }
+        // [end-sweep] Under the lock, so the next turn that leaves a table schedules a new job.
+        // Model: `sweeps_start_again_after_they_end`.
+        self.sweeper = None;
+        Next::Done
     }
 
     #[inline]

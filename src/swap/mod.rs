@@ -17,9 +17,12 @@
 //! Being the leader is a flag, apart from the lock, so that the other writers wait for their
 //! replies, which come in order, and need never take the lock. Nobody is appointed:
 //! whoever has a batch waiting and finds the flag clear sets it. A thread of the background
-//! [`pool`] does so for callers that cannot wait. Only the leader, `inspect` and `reclaim` take the
-//! lock. Each hands it straight to the next that waits for it, so none can shut the others out by
-//! looping.
+//! [`pool`] does so for callers that cannot wait. Only the leader, `inspect`, `reclaim` and sweeps
+//! take the lock. Each hands it straight to the next that waits for it, so none can shut the others
+//! out by looping.
+//!
+//! **A sweep** releases old tables between turns. A reader tells nobody when it lets go, so a turn
+//! that has to leave a table to its readers has the pool look again, until none is left.
 //!
 //! `loom-tests` checks these very files, so they take their primitives from `crate::sync`. A
 //! comment that starts with a `[name]` marks a line that those tests break on purpose, and "Model:"
@@ -48,7 +51,7 @@ use shared::{Leader, Shared};
 pub(crate) use ticket::Ticket;
 pub(crate) use watchers::Watch;
 
-use crate::sync::{Arc, Guard, MutexGuard, WaitGroup};
+use crate::sync::{Arc, Guard, WaitGroup};
 
 /// A published table and the right to replace it. Dropping it applies what was submitted.
 pub(crate) struct Swap<E: EditorTypes> {
@@ -61,7 +64,10 @@ pub(crate) struct Swap<E: EditorTypes> {
 }
 
 /// When dropped, waits for any thread that is still in a turn to let go of the shared state.
-struct WaitForLastOwner(Option<WaitGroup>);
+struct WaitForLastOwner {
+    alive: Option<WaitGroup>,
+    birth: forkguard::Guard,
+}
 
 /// How [`Swap::commit_or_queue`] went.
 pub(crate) enum Started<E: Editor> {
@@ -74,7 +80,7 @@ impl<E: Editor> Swap<E> {
         let alive = WaitGroup::new();
         Self {
             shared: Shared::new(editor, alive.clone()),
-            _last_owner: WaitForLastOwner(Some(alive)),
+            _last_owner: WaitForLastOwner { alive: Some(alive), birth: forkguard::new() },
             finish: |shared| {
                 // [drain-queue] A job in the pool does not keep the router alive, so it may never
                 // run.
@@ -204,22 +210,22 @@ impl<E: Editor> Swap<E> {
 
     /// Looks at the editor between turns, when the published table is its own.
     pub fn inspect<T>(&self, look: impl FnOnce(&E) -> T) -> T {
-        let writer = self.shared.writer.lock();
-        let seen = look(writer.editor());
-        MutexGuard::unlock_fair(writer);
-        seen
+        self.shared.with_lock(|writer| look(writer.editor()))
     }
 
     /// Frees every table that no reader holds, and has the editor tidy up.
     pub fn reclaim(&self) {
         let mut writer = self.shared.writer.lock();
         let garbage = writer.reclaim(&self.shared.current);
-        MutexGuard::unlock_fair(writer);
+        self.shared.unlock(writer);
         for objects in garbage.into_iter().flatten() {
             // [drop-unlocked] A caller's `Drop` may commit, so the lock must be free by now.
             Garbage::<E>::of(objects).dispose();
         }
         self.shared.drop_leftovers();
+        // [wait-for-sweep] A background sweep may just have taken what this call was to drop.
+        // Model: `reclaim_waits_for_a_sweep`.
+        self.shared.wait_for_sweep();
     }
 }
 
@@ -235,7 +241,9 @@ impl Drop for WaitForLastOwner {
         // for that turn would be to wait for oneself.
         // Model: `a_drop_may_end_the_router`.
         let may_be_in_a_turn = garbage::is_in_callers_code() || pool::is_this_thread();
-        if !may_be_in_a_turn && let Some(alive) = self.0.take() {
+        // After a fork, the last owner may be a thread that only the parent has.
+        let may_wait = !may_be_in_a_turn && !self.birth.detected_fork();
+        if may_wait && let Some(alive) = self.alive.take() {
             // [wait-for-turn] So that the caller's objects are gone when the router's drop returns.
             // Model: `a_background_thread_never_outlives_the_table`.
             alive.wait();

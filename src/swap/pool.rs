@@ -1,76 +1,128 @@
 //! The background threads, which all routers of a process share. They apply the batches of callers
-//! that cannot wait.
+//! that cannot wait, and release tables whose readers have left.
 //!
-//! A router with such batches has one *job* in the pool's queue. A thread takes the job at the
+//! A router with such batches has one *job* in the pool's queue. A *worker* takes the job at the
 //! front and runs it, which applies about a thousand of that router's operations. If more are
-//! waiting, the job goes to the back. So a router uses one thread at a time, and its backlog
-//! starves no other.
+//! waiting, the job goes to the back. So a router's backlog starves no other.
 //!
-//! Threads start when jobs are waiting, and end when none has come for a while. There are few,
+//! Workers start when jobs are waiting, and end when none has come for a while. There are few,
 //! because arc-swap keeps a record for each thread, and every swap in the process reads them all.
+//!
+//! Two more threads run no jobs, so that no caller's code can stop them, and live only while they
+//! have something to do. The *timer* queues the jobs that were put off. The *watchdog* replaces
+//! workers that are *held up*, as by a `Drop` that blocks.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::mem;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use crate::sync::{Backoff, Condvar, Mutex, MutexGuard, lazy_static, thread, thread_local};
+use crate::sync::os::{Condvar, Mutex, MutexGuard};
+use crate::sync::{Backoff, lazy_static, thread, thread_local};
 
-const MAX_THREADS: usize = 4;
-/// How long a thread waits for more work. Starting one takes some 50 µs, so a process that submits
+/// How many workers there are at most, while none is held up.
+const WORKERS: usize = 4;
+/// How long a worker waits for more work. Starting one takes some 50 µs, so a process that submits
 /// now and then spends at most a thousandth of a core on that.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(50);
+/// The longest that a job is put off.
+const TIMER_PERIOD: Duration = Duration::from_millis(100);
+/// How long the queue may stand still. A full turn takes about a fifth of this.
+const PATIENCE: Duration = Duration::from_millis(5);
+
+const UNPOISONED: &str = "nothing panics under the pool's lock";
 
 /// What becomes of a job after it has run.
 #[derive(PartialEq)]
 pub(super) enum Next {
     Done,
     Again,
+    /// It is put off until the timer next rings.
+    Later,
 }
 
 type Job = Arc<dyn Fn() -> Next + Send + Sync>;
 
-#[derive(Clone)]
-struct Pool(Arc<(Mutex<State>, Condvar)>);
+/// The pool of one process.
+///
+/// A forked child inherits its parent's pool without the threads, and perhaps locked. So it leaves
+/// that one alone, and makes its own.
+struct Pool {
+    state: Mutex<State>,
+    job_added: Condvar,
+    /// 1, and one more in each child that has made its own.
+    number: u32,
+    birth: forkguard::Guard,
+    child: OnceLock<Arc<Pool>>,
+}
 
 #[derive(Default)]
 struct State {
     jobs: VecDeque<Job>,
-    /// Running threads, not counting those that have handed their job over.
-    threads: usize,
+    put_off: Vec<Job>,
+    /// Workers that are not known to be held up.
+    workers: usize,
     /// Those of them that will look at `jobs` before they do anything else.
     idle: usize,
+    /// Workers that are still in a job in which the watchdog found them standing still.
+    held_up: usize,
+    /// How often the watchdog has found that. A worker tells by this whether it was counted.
+    stalls: u64,
+    /// Whether a job has begun or ended since the watchdog last looked.
+    has_moved: bool,
+    has_watchdog: bool,
+    has_timer: bool,
     /// Routers that are alive.
     members: usize,
 }
 
 lazy_static! {
-    static ref POOL: Pool = Pool(Arc::new((Mutex::new(State::default()), Condvar::new())));
+    static ref FIRST_POOL: Arc<Pool> = Pool::new(1);
 }
 
-thread_local!(static RUNNING: RefCell<Option<(Pool, Job)>> = const { RefCell::new(None) });
+thread_local!(static RUNNING: RefCell<Option<(Arc<Pool>, Job)>> = const { RefCell::new(None) });
 
-/// A router's right to use the pool. Idle threads end at once when the last has gone.
-pub(super) struct Member(Pool);
+/// A router's right to use the pool. Idle workers end at once when the last has gone.
+pub(super) struct Member(Arc<Pool>);
 
 impl Member {
     pub fn new() -> Self {
-        POOL.lock().members += 1;
-        Self(POOL.clone())
+        let pool = FIRST_POOL.in_this_process();
+        pool.lock().members += 1;
+        Self(pool.clone())
+    }
+
+    /// Names the pool that takes this process's jobs. It is never 0. A router notes it when it
+    /// schedules a job, so that a forked child does not wait for a job that its parent has.
+    #[inline]
+    pub fn number(&self) -> u32 {
+        self.0.in_this_process().number
     }
 
     /// Has `job` run soon. If the system refuses a thread and there is none, it runs here and now.
     pub fn schedule(&self, job: impl Fn() -> Next + Send + Sync + 'static) {
-        self.0.add(self.0.lock(), Arc::new(job));
+        let pool = self.0.in_this_process();
+        pool.add(pool.lock(), Arc::new(job));
+    }
+
+    /// Has `job` run when the timer next rings. If the system refuses the timer its thread, the job
+    /// waits until another is put off.
+    pub fn schedule_later(&self, job: impl Fn() -> Next + Send + Sync + 'static) {
+        let pool = self.0.in_this_process();
+        pool.put_off(&mut pool.lock(), Arc::new(job));
     }
 }
 
 impl Drop for Member {
     fn drop(&mut self) {
+        if self.0.is_inherited() {
+            return;
+        }
         let mut state = self.0.lock();
         state.members -= 1;
         if state.members == 0 {
-            self.0.job_added().notify_all();
+            self.0.job_added.notify_all();
         }
     }
 }
@@ -80,92 +132,190 @@ pub(super) fn is_this_thread() -> bool {
     RUNNING.try_with(|running| running.borrow().is_some()).unwrap_or(false)
 }
 
-/// If this thread is running a job, gives that job to another thread, and stops counting as one of
-/// the pool. It is for a caller's `Drop` that is about to wait, perhaps for this very job.
+/// If this thread is running a job, queues that job for another. It is for a caller's `Drop` that
+/// is about to wait, perhaps for this very job.
 pub(super) fn hand_over_job() {
     if let Ok(Some((pool, job))) = RUNNING.try_with(RefCell::take) {
-        let mut state = pool.lock();
-        state.threads -= 1;
-        pool.add(state, job);
+        pool.add(pool.lock(), job);
     }
 }
 
+/// Says whether the system gave a thread.
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
+    thread::Builder::new().name(name.to_owned()).spawn(work).is_ok()
+}
+
 impl Pool {
+    fn new(number: u32) -> Arc<Self> {
+        Arc::new(Self {
+            state: Mutex::new(State::default()),
+            job_added: Condvar::new(),
+            number,
+            birth: forkguard::new(),
+            child: OnceLock::new(),
+        })
+    }
+
+    #[inline]
+    fn is_inherited(&self) -> bool {
+        self.birth.clone().detected_fork()
+    }
+
+    #[inline]
+    fn in_this_process(self: &Arc<Self>) -> &Arc<Self> {
+        let mut pool = self;
+        while pool.is_inherited() {
+            pool = pool.child.get_or_init(|| Self::new(pool.number + 1));
+        }
+        pool
+    }
+
+    #[track_caller]
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.0.lock()
+        self.state.lock().expect(UNPOISONED)
     }
 
-    fn job_added(&self) -> &Condvar {
-        &self.0.1
-    }
-
-    fn add(&self, mut state: MutexGuard<'_, State>, job: Job) {
+    fn add(self: &Arc<Self>, mut state: MutexGuard<'_, State>, job: Job) {
         state.jobs.push_back(job);
-        if state.jobs.len() <= state.idle || state.threads == MAX_THREADS {
+        self.ask_for_a_worker(state);
+    }
+
+    /// Sees to it that a worker will take the last job, or else that the watchdog will notice.
+    fn ask_for_a_worker(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+        if state.jobs.len() <= state.idle {
             drop(state);
-            // [wake-pool] An idle thread may be asleep.
+            // [wake-pool] An idle worker may be asleep.
             // Model: `an_awaited_ticket_wakes_and_is_visible`.
-            self.job_added().notify_one();
+            self.job_added.notify_one();
+        } else if state.workers < WORKERS {
+            self.start_worker(state);
+        } else if !state.has_watchdog {
+            let pool = self.clone();
+            state.has_watchdog = spawn("topicswap-watch", move || pool.watch());
+        }
+    }
+
+    fn put_off(self: &Arc<Self>, state: &mut State, job: Job) {
+        state.put_off.push(job);
+        if !state.has_timer {
+            let pool = self.clone();
+            state.has_timer = spawn("topicswap-timer", move || pool.keep_time());
+        }
+    }
+
+    fn start_worker(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+        (state.workers, state.idle) = (state.workers + 1, state.idle + 1);
+        drop(state);
+        let pool = self.clone();
+        if spawn("topicswap", move || pool.serve(IDLE_TIMEOUT)) {
             return;
         }
-        let (pool, builder) = (self.clone(), thread::Builder::new().name("topicswap".to_owned()));
-        let is_started = builder.spawn(move || pool.serve(IDLE_TIMEOUT)).is_ok();
-        if is_started || state.threads == 0 {
-            (state.threads, state.idle) = (state.threads + 1, state.idle + 1);
+        let mut state = self.lock();
+        // [serve-here] The system refused a thread, and no other would run the job.
+        // Model: `submit_works_without_a_thread`.
+        if state.workers == 1 {
             drop(state);
-            // [serve-here] The system refused a thread, and no other would run the job.
-            // Model: `submit_works_without_a_thread`.
-            if !is_started {
-                self.serve(Duration::ZERO);
-            }
+            self.serve(Duration::ZERO);
+        } else {
+            (state.workers, state.idle) = (state.workers - 1, state.idle - 1);
         }
     }
 
-    /// Runs jobs until none has come for `idle_timeout`. This thread has been counted, as idle.
-    fn serve(&self, idle_timeout: Duration) {
-        while let Some(job) = self.next_job(idle_timeout) {
+    /// The timer's thread.
+    fn keep_time(self: &Arc<Self>) {
+        loop {
+            thread::sleep(TIMER_PERIOD);
+            let mut state = self.lock();
+            let due = mem::take(&mut state.put_off);
+            // [end-timer] Whoever puts off a job after this starts another timer.
+            // Model: `sweeps_start_again_after_they_end`.
+            state.has_timer = !due.is_empty();
+            drop(state);
+            if due.is_empty() {
+                return;
+            }
+            due.into_iter().for_each(|job| self.add(self.lock(), job));
+        }
+    }
+
+    /// The watchdog's thread, which runs while jobs wait for a worker.
+    ///
+    /// If no job has begun or ended for a while, all the workers are held up. It then starts as
+    /// many again, since the jobs that wait may be of the same sort. So it takes only eight rounds
+    /// to get past a thousand such jobs.
+    fn watch(self: &Arc<Self>) {
+        loop {
+            thread::sleep(PATIENCE);
+            let mut state = self.lock();
+            if state.jobs.is_empty() {
+                state.has_watchdog = false;
+                return;
+            }
+            // A worker that is idle while jobs wait only lacks a processor.
+            if mem::take(&mut state.has_moved) || state.idle > 0 {
+                continue;
+            }
+            state.stalls += 1;
+            state.held_up += mem::take(&mut state.workers);
+            let wanted = state.held_up.min(state.jobs.len());
+            // Half of them take the newest jobs, so that a latecomer need not wait for every round.
+            state.jobs.rotate_right(wanted / 2);
+            drop(state);
+            (0..wanted).for_each(|_| self.start_worker(self.lock()));
+        }
+    }
+
+    /// A worker's thread. It has been counted, as idle.
+    fn serve(self: &Arc<Self>, idle_timeout: Duration) {
+        while let Some((job, stalls)) = self.next_job(idle_timeout) {
             let _ = RUNNING.try_with(|running| running.replace(Some((self.clone(), job.clone()))));
             let next = job();
             let has_handed_over = matches!(RUNNING.try_with(RefCell::take), Ok(None));
             let mut state = self.lock();
-            if has_handed_over {
-                if next == Next::Again {
-                    self.add(state, job);
-                }
-                return;
+            state.has_moved = true;
+            if state.stalls != stalls {
+                (state.held_up, state.workers) = (state.held_up - 1, state.workers + 1);
             }
             // [requeue] At the back, behind the other routers.
             // Model: `a_backlog_strands_no_router`.
             if next == Next::Again {
                 state.jobs.push_back(job);
+            } else if next == Next::Later && !has_handed_over {
+                self.put_off(&mut state, job);
+            }
+            if state.workers > WORKERS + state.held_up {
+                state.workers -= 1;
+                return self.ask_for_a_worker(state);
             }
             state.idle += 1;
         }
     }
 
-    /// Gives none if this thread is to end.
-    fn next_job(&self, idle_timeout: Duration) -> Option<Job> {
-        let (mut state, backoff, mut may_wait) =
-            (self.lock(), Backoff::new(), !idle_timeout.is_zero());
-        while state.jobs.is_empty() && state.members > 0 && may_wait {
+    /// The next job, and the count of stalls so far. Gives none if this worker is to end.
+    fn next_job(&self, idle_timeout: Duration) -> Option<(Job, u64)> {
+        let (mut state, backoff) = (self.lock(), Backoff::new());
+        let mut may_wait = !idle_timeout.is_zero();
+        while state.jobs.is_empty() && state.members > 0 && state.workers <= WORKERS && may_wait {
             // A busy submitter comes back sooner than a thread could fall asleep.
             if backoff.is_completed() {
-                may_wait = !self.job_added().wait_for(&mut state, idle_timeout).timed_out();
+                let waited = self.job_added.wait_timeout(state, idle_timeout).expect(UNPOISONED);
+                (state, may_wait) = (waited.0, !waited.1.timed_out());
             } else {
                 drop(state);
                 backoff.snooze();
                 state = self.lock();
             }
         }
-        // [last-look] The lock is held from here until this thread no longer counts as idle. So
-        // whoever adds a job either is in time, or finds no idle thread and starts one.
+        // [last-look] The lock is held from here until this worker no longer counts as idle. So
+        // whoever adds a job either is in time, or finds no idle worker and starts one.
         // Model: `an_idle_thread_strands_no_batch`.
         let job = state.jobs.pop_front();
         state.idle -= 1;
+        state.has_moved = true;
         if job.is_none() {
-            state.threads -= 1;
+            state.workers -= 1;
             state.jobs.shrink_to_fit();
         }
-        job
+        job.map(|job| (job, state.stalls))
     }
 }

@@ -35,6 +35,11 @@ impl<T> Retired<T> {
         }
     }
 
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.held.len() + usize::from(self.latest.is_some())
+    }
+
     /// Gives `release` tables that no reader holds. It looks at the latest, and at older ones in
     /// rotation: neither one table held for ever nor a million of them make a commit slow.
     #[inline]

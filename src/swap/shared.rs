@@ -21,8 +21,8 @@ use super::reply::{self, Reply};
 use super::signal::Signal;
 use super::watchers::Watchers;
 use crate::sync::{
-    Arc, ArcSwap, AtomicBool, AtomicUsize, CachePadded, Mutex, MutexGuard, SegQueue, WaitGroup,
-    Weak,
+    Arc, ArcSwap, AtomicBool, AtomicU32, AtomicUsize, CachePadded, Mutex, MutexGuard, SegQueue,
+    WaitGroup, Weak,
 };
 
 /// A turn takes no further batch once it has applied this many operations for others. That bounds
@@ -58,8 +58,10 @@ pub(super) struct Shared<E: EditorTypes> {
     /// Garbage that a leader had no time to drop. A background thread drops it.
     leftovers: Mutex<Vec<Garbage<E>>>,
     pool: Member,
-    /// Whether the pool has a job for this router, waiting or running.
-    is_scheduled: AtomicBool,
+    /// The number of the pool that has a job for this router's queue, waiting or running, or 0.
+    scheduled_in: AtomicU32,
+    /// Held by a background sweep until it has dropped what it found.
+    sweeping: Mutex<()>,
     this: Weak<Self>,
     /// The router's `Drop` waits for this. It is the last field, so the tables are gone by then.
     _alive: WaitGroup,
@@ -79,7 +81,8 @@ impl<E: Editor> Shared<E> {
             watchers: Watchers::new(),
             leftovers: Mutex::new(Vec::new()),
             pool: Member::new(),
-            is_scheduled: AtomicBool::new(false),
+            scheduled_in: AtomicU32::new(0),
+            sweeping: Mutex::new(()),
             this: this.clone(),
             _alive: alive,
         })
@@ -172,7 +175,7 @@ impl<E: Editor> Shared<E> {
         // [publish] One swap for all the batches of this turn.
         let published = writer.publish(&self.current);
         let objects = writer.sweep();
-        MutexGuard::unlock_fair(writer);
+        self.unlock(writer);
 
         // [free-space] Before the replies, so that whoever gets one finds space in the queue.
         if operations > 0 {
@@ -195,6 +198,19 @@ impl<E: Editor> Shared<E> {
             self.dispose(Garbage { objects, replies }, leader);
         }
         published
+    }
+
+    /// Unlocks after a swap. If readers still hold replaced tables, has a background thread release
+    /// those once they have left.
+    #[inline]
+    pub fn unlock(&self, mut writer: MutexGuard<'_, Locked<E>>) {
+        // [claim-sweep] This may be the last commit for a long time.
+        // Model: `what_a_reader_kept_is_dropped_with_no_further_call`.
+        let needs_sweep = writer.claim_sweep(&self.pool);
+        MutexGuard::unlock_fair(writer);
+        if needs_sweep {
+            self.pool.schedule_later(self.job(Self::sweep));
+        }
     }
 
     /// Drops `garbage`, unless that could keep this leader for long.
@@ -224,30 +240,65 @@ impl<E: Editor> Shared<E> {
     /// Sees to it that a background thread looks at the queue and the leftovers.
     pub fn wake_background(&self) {
         if self.claim_job() {
-            let this = self.this.clone();
-            self.pool.schedule(move || this.upgrade().map_or(Next::Done, |this| this.run_job()));
+            self.pool.schedule(self.job(Self::serve_queue));
         }
     }
 
-    /// Says whether the caller must schedule a job, because the router has none.
-    fn claim_job(&self) -> bool {
-        // [claim-job] Both this and the end of a job write the flag, so one of them is first. If
-        // this is, the job acquires our work and finds it. If not, we schedule a new job.
-        // Model: `an_awaited_ticket_wakes_and_is_visible`.
-        !self.is_scheduled.swap(true, AcqRel)
+    /// `work` as a job for the pool, which does not keep the router alive while it waits.
+    fn job(&self, work: fn(&Self) -> Next) -> impl Fn() -> Next + Send + Sync + use<E> {
+        let this = self.this.clone();
+        move || this.upgrade().map_or(Next::Done, |this| work(&this))
     }
 
-    /// What a background thread does for this router before it goes on to the next.
-    fn run_job(&self) -> Next {
+    /// Says whether the caller must schedule a job for the queue, because there is none.
+    fn claim_job(&self) -> bool {
+        let pool = self.pool.number();
+        // [claim-job] Both this and the end of a job write here, so one of them is first. If this
+        // is, the job acquires our work and finds it. If not, we schedule a new job.
+        // Model: `an_awaited_ticket_wakes_and_is_visible`.
+        self.scheduled_in.swap(pool, AcqRel) != pool
+    }
+
+    /// What a background thread does for this router's queue before it goes on to the next router.
+    fn serve_queue(&self) -> Next {
         if !self.queue.is_empty() {
             self.lead_or_wait(|| self.queue.is_empty());
         }
         self.drop_leftovers();
-        // [end-job] Acquires the work of anybody who found the flag still set.
-        self.is_scheduled.swap(false, AcqRel);
+        // [end-job] Acquires the work of anybody who found the job still there.
+        self.scheduled_in.swap(0, AcqRel);
         // [look-for-work-again] Such work has scheduled no job of its own.
         let has_work = !self.queue.is_empty() || !self.leftovers.lock().is_empty();
         if has_work && self.claim_job() { Next::Again } else { Next::Done }
+    }
+
+    /// Releases every retired table whose readers have left, on a background thread.
+    fn sweep(&self) -> Next {
+        let _sweeping = self.sweeping.lock();
+        let slices = self.with_lock(|writer| writer.slices());
+        for _ in 0..slices {
+            if let Some(objects) = self.with_lock(Locked::sweep_slice) {
+                Garbage::<E>::of(objects).dispose();
+            }
+        }
+        self.with_lock(Locked::end_sweep)
+    }
+
+    /// Returns once no background sweep has objects that it has yet to drop.
+    pub fn wait_for_sweep(&self) {
+        // [own-sweep] A `Drop` may be running in that very sweep.
+        // Model: `a_drop_in_a_sweep_may_reclaim`.
+        if !garbage::is_in_callers_code() {
+            drop(self.sweeping.lock());
+        }
+    }
+
+    /// Runs `work` under the writer lock, between turns.
+    pub fn with_lock<T>(&self, work: impl FnOnce(&mut Locked<E>) -> T) -> T {
+        let mut writer = self.writer.lock();
+        let result = work(&mut writer);
+        MutexGuard::unlock_fair(writer);
+        result
     }
 }
 

@@ -55,6 +55,8 @@ impl EditorTypes for Counter {
 }
 
 impl Editor for Counter {
+    const HAS_DESTRUCTORS: bool = false;
+
     fn is_quick_to_drop((): &()) -> bool {
         true
     }

@@ -320,6 +320,8 @@ impl<D, V> EditorTypes for Writer<D, V> {
 }
 
 impl<D: Destination, V: Value> Editor for Writer<D, V> {
+    const HAS_DESTRUCTORS: bool = mem::needs_drop::<(D, V)>();
+
     fn weight(prepared: &Prepared<D, V>) -> usize {
         prepared.batch.len()
     }

@@ -60,6 +60,39 @@ fn drops_that_wait_for_a_change_hold_up_neither_that_change_nor_other_routers() 
 }
 
 #[test]
+fn routers_that_are_held_up_in_any_way_do_not_hold_up_another() {
+    let in_drop = [(); ROUTERS].map(|()| {
+        let (router, (gate, hook)) = (router(), Gate::at(Call::Drop));
+        router.bind("doomed", hook.client(1)).unwrap();
+        drop(router.submit(unbind("doomed", client(1))).unwrap());
+        (gate, router)
+    });
+    let hashing = [(); ROUTERS].map(|()| router());
+    let in_hash = hashing.each_ref().map(|router| {
+        let (gate, hook) = Gate::at(Call::Hash);
+        // A batch of this size is hashed by the thread that applies it.
+        let batch = (0..100).map(|id| ("k", hook.client(id))).collect();
+        let mut commit = Box::pin(router.commit_async(batch));
+        assert!(commit.as_mut().now_or_never().is_none());
+        (gate, commit)
+    });
+    let behind_a_writer = [(); ROUTERS].map(|()| {
+        let router = router();
+        let writer = StoppedWriter::on(&router);
+        drop(router.submit(bind("k", client(1))).unwrap());
+        (writer, router)
+    });
+
+    let bystander = router();
+    block_on(bystander.submit(bind("k", client(1))).unwrap()).unwrap();
+    in_drop.iter().for_each(|(gate, _)| gate.wait_until_reached());
+    in_hash.iter().for_each(|(gate, _)| gate.wait_until_reached());
+    block_on(bystander.submit(bind("k", client(2))).unwrap()).unwrap();
+    assert_eq!(reached(&bystander, "k"), [1, 2]);
+    behind_a_writer.into_iter().for_each(|(writer, _router)| writer.resume());
+}
+
+#[test]
 fn an_async_commit_leaves_what_a_large_snapshot_kept_alive_to_the_background() {
     let (router, (tell, told)) = (router(), mpsc::channel());
     let hook = Hook::on(Call::Drop, move || tell.send(thread::current().id()).unwrap());
@@ -68,7 +101,7 @@ fn an_async_commit_leaves_what_a_large_snapshot_kept_alive_to_the_background() {
     (1..=2000).for_each(|id| _ = router.unbind("crowd", &client(id)).unwrap());
     drop(held);
 
-    router.commit_async(bind("k", client(1))).now_or_never().expect("it is quick").unwrap();
+    block_on(router.commit_async(bind("k", client(1)))).unwrap();
     assert!(told.iter().take(2000).all(|dropper| dropper != thread::current().id()));
 }
 

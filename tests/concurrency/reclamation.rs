@@ -5,8 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use futures::executor::block_on;
+use topicswap::exchange::{Fields, Topology};
 use topicswap::{Batch, Config, Router};
 
 use crate::client::*;
@@ -147,21 +149,84 @@ fn a_drop_on_the_background_thread_may_wait_for_a_ticket_and_end_the_router() {
     assert_eq!(told.recv().unwrap(), (Some("topicswap".to_owned()), vec![1]));
 }
 
-#[test]
-fn the_last_reader_of_a_replaced_table_does_not_free_it() {
-    let (router, hook) = (router(), Hook::counting());
-    router.bind("k", hook.client(1)).unwrap();
-    // More than a thread has fast guards for.
-    let routes: Vec<_> = (0..20).map(|_| router.route("k").unwrap()).collect();
-    let held = (routes, router.matches("k").unwrap(), router.snapshot());
-    router.unbind_all(&client(1)).unwrap();
-    router.reclaim();
-    assert!(held.0.iter().all(|routes| routes.iter().map(|client| client.id).eq([1])));
+/// A hook, and the names of the threads that drop its clients.
+fn droppers() -> (Hook, mpsc::Receiver<Option<String>>) {
+    let (tell, told) = mpsc::channel();
+    let report = move || tell.send(thread::current().name().map(str::to_owned)).unwrap();
+    (Hook::on(Call::Drop, report), told)
+}
 
-    drop(held);
-    assert_eq!((reached(&router, "k").len(), hook.clients()), (0, 1));
-    router.reclaim();
-    assert_eq!(hook.clients(), 0);
+#[track_caller]
+fn assert_dropped_in_the_background(droppers: &mpsc::Receiver<Option<String>>, count: usize) {
+    for _ in 0..count {
+        let dropper = droppers.recv_timeout(Duration::from_secs(60)).expect("it was not dropped");
+        assert_eq!(dropper.as_deref(), Some("topicswap"));
+    }
+}
+
+#[test]
+fn what_readers_kept_alive_is_dropped_in_the_background_with_no_further_call() {
+    let (router, (hook, droppers)) = (Router::<Client, Client>::new(), droppers());
+    // The second time, the sweeps of the first have ended.
+    for _ in 0..2 {
+        router.bind_with("k", hook.client(1), hook.client(2)).unwrap();
+        // More than a thread has fast guards for.
+        let routes: Vec<_> = (0..20).map(|_| router.route("k").unwrap()).collect();
+        let held = (routes, router.matches("k").unwrap(), router.snapshot());
+        router.unbind_all(&client(1)).unwrap();
+        assert!(droppers.recv_timeout(Duration::from_millis(250)).is_err(), "it is still shown");
+        assert!(held.0.iter().all(|routes| routes.iter().map(|client| client.id).eq([1])));
+
+        drop(held);
+        assert_dropped_in_the_background(&droppers, 2);
+    }
+}
+
+#[test]
+fn a_background_sweep_finds_the_released_versions_among_thousands_that_are_held() {
+    let (router, (hook, droppers)) = (Router::<u32, Client>::new(), droppers());
+    let hold = |id| {
+        router.bind_with("k", 1, hook.client(id)).unwrap();
+        router.snapshot()
+    };
+    let mut snapshots: Vec<_> = (0..3000).map(hold).collect();
+    router.unbind_all(&1).unwrap();
+    snapshots.retain(|snapshot| snapshot.version() % 300 > 0);
+    assert_dropped_in_the_background(&droppers, 10);
+    drop(snapshots);
+    assert_dropped_in_the_background(&droppers, 2990);
+}
+
+#[test]
+fn the_handle_of_a_deleted_queue_is_dropped_with_no_further_call() {
+    let (topology, (hook, droppers)) = (Topology::new(), droppers());
+    topology.declare_queue("audit", Arc::new(hook.client(1))).unwrap();
+    let routes = topology.route("", "audit", &Fields::new()).unwrap();
+    topology.delete_queue("audit").unwrap();
+    drop(routes);
+    assert_dropped_in_the_background(&droppers, 1);
+}
+
+#[test]
+fn reclaim_returns_only_once_a_background_sweep_has_dropped_what_it_took() {
+    let (router, (gate, hook)) = (router(), Gate::at(Call::Drop));
+    router.bind("k", hook.client(1)).unwrap();
+    let snapshot = router.snapshot();
+    router.unbind_all(&client(1)).unwrap();
+    drop(snapshot);
+    gate.wait_until_reached();
+
+    // The sweep holds up no change.
+    block_on(router.submit(bind("k", client(2))).unwrap()).unwrap();
+    thread::scope(|scope| {
+        let reclaimer = scope.spawn(|| {
+            router.reclaim();
+            hook.clients()
+        });
+        thread::sleep(Duration::from_millis(20));
+        drop(gate);
+        assert_eq!(reclaimer.join().unwrap(), 0);
+    });
 }
 
 #[test]
@@ -206,27 +271,24 @@ fn a_held_snapshot_pins_only_what_it_shows() {
     assert!(snapshot.route("k").unwrap().iter().map(|client| client.id).eq([1]));
     assert_eq!(shown.clients(), 1);
 
-    // It counts until a commit has freed it, and any commit does.
     drop(snapshot);
-    assert_eq!(router.stats().pinned_generations, 1);
-    router.bind("k", client(2)).unwrap();
+    router.reclaim();
     assert_eq!((shown.clients(), router.stats().pinned_generations), (0, 0));
 }
 
+/// Numbers have no destructor, so no background sweep helps the commits.
 #[test]
 fn a_thousand_released_snapshots_are_freed_by_ten_commits() {
-    let (router, hook) = (router(), Hook::counting());
+    let router = Router::<u32>::new();
     let hold = |id| {
-        router.bind("k", hook.client(id)).unwrap();
         let snapshot = router.snapshot();
-        router.unbind_all(&client(id)).unwrap();
+        router.bind("k", id).unwrap();
         snapshot
     };
-    let snapshots: Vec<_> = (1..=1000).map(hold).collect();
-    assert!(hook.clients() >= 1000);
-    drop(snapshots);
-    churn(&router, &Hook::counting(), 5);
-    assert_eq!(hook.clients(), 0);
+    drop(Vec::from_iter((0..1000).map(hold)));
+    assert_eq!(router.stats().pinned_generations, 1000);
+    (0..10).for_each(|id| _ = router.unbind("k", &id).unwrap());
+    assert_eq!(router.stats().pinned_generations, 0);
 }
 
 #[test]

@@ -141,6 +141,8 @@ impl EditorTypes for Journal {
 }
 
 impl Editor for Journal {
+    const HAS_DESTRUCTORS: bool = true;
+
     fn is_quick_to_drop(released: &Vec<Version>) -> bool {
         released.len() <= 1
     }

@@ -7,7 +7,7 @@ use crate::editors::journal::{Entry, Journal};
 use crate::explore::{Preemptions, explore};
 use crate::support::{block_on, block_on_poll, finish, letters, spawn, submit};
 use crate::swap::{Swap, Watch};
-use crate::sync::thread;
+use crate::sync::{Clock, thread};
 
 /// A reader lets go of a table at any moment around the two commits that replace it. The writer
 /// frees it, once, and by the end of a `reclaim` at the latest.
@@ -29,6 +29,67 @@ pub fn a_reader_never_frees() {
         let freed_by = freed_by.lock().unwrap().clone();
         assert!(!freed_by.contains(&reader_id), "a reader freed a table");
         assert_eq!(freed_by.len(), 1, "a table outlived reclaim");
+    });
+}
+
+/// Commits a table that runs `on_free` when it is freed, and replaces it. Gives a snapshot of it.
+fn pin(swap: &Swap<Journal>, on_free: impl FnOnce() + Send + Sync + 'static) -> impl Sized {
+    swap.commit(Entry::new('a').on_free(on_free)).unwrap();
+    let snapshot = swap.load_full();
+    swap.commit(Entry::new('b')).unwrap();
+    snapshot
+}
+
+/// A snapshot goes before or after a background sweep looks at it. Either way the pool frees it.
+pub fn what_a_reader_kept_is_dropped_with_no_further_call() {
+    explore(Preemptions::AtMost(4), || {
+        let (clock, swap) = (Clock::start(), Journal::open());
+        let (freed, freed_by) = loom::sync::mpsc::channel();
+        let snapshot = pin(&swap, move || freed.send(thread::current().id()).unwrap());
+        clock.allow(1);
+        drop(snapshot);
+        clock.allow(2);
+        assert_ne!(freed_by.recv().unwrap(), thread::current().id(), "a reader freed a table");
+    });
+}
+
+/// A commit leaves a second table to its reader just as the sweep for the first ends, or the timer.
+pub fn sweeps_start_again_after_they_end() {
+    explore(Preemptions::AtMost(2), || {
+        let (clock, swap) = (Clock::start(), Journal::open());
+        for _ in 0..2 {
+            let (freed, is_freed) = loom::sync::mpsc::channel();
+            drop(pin(&swap, move || freed.send(()).unwrap()));
+            clock.allow(2);
+            is_freed.recv().unwrap();
+        }
+    });
+}
+
+/// A background sweep races `reclaim` for a table whose reader has left.
+pub fn reclaim_waits_for_a_sweep() {
+    explore(Preemptions::AtMost(3), || {
+        let (clock, swap) = (Clock::start(), Journal::open());
+        let is_freed = Arc::new(loom::sync::Mutex::new(false));
+        let witness = is_freed.clone();
+        drop(pin(&swap, move || *witness.lock().unwrap() = true));
+        clock.allow(1);
+        swap.reclaim();
+        assert!(*is_freed.lock().unwrap(), "a table outlived reclaim");
+    });
+}
+
+/// A `Drop` that a background sweep runs calls `reclaim`.
+pub fn a_drop_in_a_sweep_may_reclaim() {
+    explore(Preemptions::AtMost(2), || {
+        let (clock, swap) = (Clock::start(), Journal::open());
+        let (inner, (done, is_done)) = (swap.clone(), loom::sync::mpsc::channel());
+        drop(pin(&swap, move || {
+            inner.reclaim();
+            done.send(()).unwrap();
+        }));
+        clock.allow(1);
+        is_done.recv().unwrap();
     });
 }
 

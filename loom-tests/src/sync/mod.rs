@@ -11,7 +11,9 @@ mod arc;
 mod arc_swap;
 mod atomic;
 mod cell;
+mod clock;
 mod crossbeam;
+pub mod os;
 mod parking_lot;
 pub mod thread;
 
@@ -23,8 +25,10 @@ pub use arc::{Arc, Weak};
 pub use arc_swap::{ArcSwap, Guard};
 pub use atomic::{AtomicBool, AtomicU32, AtomicUsize};
 pub use cell::AtomicU64;
+pub use clock::Clock;
 pub use crossbeam::{Backoff, CachePadded, SegQueue, WaitGroup};
-pub use parking_lot::{Condvar, Mutex, MutexGuard, let_waits_time_out};
+pub use os::let_waits_time_out;
+pub use parking_lot::{Condvar, Mutex, MutexGuard};
 
 /// An ordering that a dependency promises, unless `variant` is running and takes it away.
 fn promised(ordering: Ordering, variant: &str) -> Ordering {

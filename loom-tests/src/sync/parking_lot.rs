@@ -1,27 +1,8 @@
 //! Loom's lock and condition variable behind parking_lot's interface.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use crate::schedule::{About, note, note_on, wait};
-
-static TIMING_OUT: AtomicBool = AtomicBool::new(false);
-
-/// Loom has no clock. Normally a timed wait never ends by itself, so a lost wake-up is a deadlock.
-/// After this call every timed wait times out, at whatever moment loom next runs its thread.
-pub fn let_waits_time_out() {
-    TIMING_OUT.store(true, Relaxed);
-}
-
-pub struct WaitTimeoutResult(bool);
-
-impl WaitTimeoutResult {
-    pub fn timed_out(&self) -> bool {
-        self.0
-    }
-}
 
 pub struct Mutex<T>(loom::sync::Mutex<T>);
 
@@ -83,15 +64,6 @@ impl Condvar {
         let sleep = || guard.0.take().map(|held| self.0.wait(held).unwrap());
         guard.0 = wait("sleeps on {it}", sleep);
         note_on(self, || "has slept on {it}, and wakes".to_owned());
-    }
-
-    #[track_caller]
-    pub fn wait_for<T>(&self, guard: &mut MutexGuard<'_, T>, _: Duration) -> WaitTimeoutResult {
-        let timed_out = TIMING_OUT.load(Relaxed);
-        if !timed_out {
-            self.wait(guard);
-        }
-        WaitTimeoutResult(timed_out)
     }
 
     #[track_caller]

@@ -6,6 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use loom::thread::{JoinHandle, current};
 
+use super::clock;
+pub use super::clock::sleep;
 use crate::schedule;
 
 /// In words. Loom's default is too small for the real table, or a `Drop` that commits.
@@ -28,22 +30,29 @@ pub fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Jo
     loom::thread::Builder::new().stack_size(STACK).spawn(work).unwrap()
 }
 
-pub struct Builder;
+/// Has what the library's name for the thread says after `topicswap-`, or else `pool`.
+pub struct Builder(&'static str);
 
 impl Builder {
     pub fn new() -> Self {
-        Self
+        Self("pool")
     }
 
-    pub fn name(self, _: String) -> Self {
-        self
+    pub fn name(self, name: String) -> Self {
+        ["timer", "watch"].into_iter().find(|role| name.ends_with(role)).map_or(self, Self)
     }
 
-    pub fn spawn(self, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-        let work = || {
-            schedule::name_thread("pool");
-            work();
-        };
-        if REFUSING.load(Relaxed) { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(spawn(work)) }
+    pub fn spawn(self, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+        if REFUSING.load(Relaxed) {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        // The others start by sleeping, so they would do nothing while time stands still.
+        if self.0 == "pool" || clock::time().is_some() {
+            spawn(move || {
+                schedule::name_thread(self.0);
+                work();
+            });
+        }
+        Ok(())
     }
 }

@@ -12,6 +12,48 @@ pub const VARIANTS: &[Variant] = &[
         symptom: "a reader freed a table",
     },
     Variant {
+        name: "only_commits_sweep",
+        mistake: "A table that a reader held waits for the next commit.",
+        edits: &[Replace("claim-sweep", "false")],
+        model: "what_a_reader_kept_is_dropped_with_no_further_call",
+        symptom: "deadlock",
+    },
+    Variant {
+        name: "sweep_looks_once",
+        mistake: "A background sweep gives up on a table that is still held.",
+        edits: &[Replace("sweep-again", "false")],
+        model: "what_a_reader_kept_is_dropped_with_no_further_call",
+        symptom: "deadlock",
+    },
+    Variant {
+        name: "sweep_ends_unnoticed",
+        mistake: "A router counts on a sweep that has ended.",
+        edits: &[Replace("end-sweep", "self.sweeper")],
+        model: "sweeps_start_again_after_they_end",
+        symptom: "deadlock",
+    },
+    Variant {
+        name: "timer_ends_unnoticed",
+        mistake: "The pool counts on a timer that has ended.",
+        edits: &[Replace("end-timer", "true")],
+        model: "sweeps_start_again_after_they_end",
+        symptom: "deadlock",
+    },
+    Variant {
+        name: "reclaim_ignores_the_sweep",
+        mistake: "`reclaim` returns while a background sweep has yet to drop what it took.",
+        edits: &[Replace("wait-for-sweep", "()")],
+        model: "reclaim_waits_for_a_sweep",
+        symptom: "a table outlived reclaim",
+    },
+    Variant {
+        name: "sweep_waits_for_itself",
+        mistake: "`reclaim` waits for a sweep even from inside it.",
+        edits: &[Replace("own-sweep", "true")],
+        model: "a_drop_in_a_sweep_may_reclaim",
+        symptom: "deadlock",
+    },
+    Variant {
         name: "free_while_leading",
         mistake: "The leader frees old tables before it resigns.",
         edits: &[
