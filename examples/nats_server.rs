@@ -6,11 +6,13 @@
 //!
 //! Each subscription is a destination: bound to its subject, or joined to its queue group there.
 //! Publishing never waits for a subscriber's socket, nor for anyone who subscribes or leaves.
-//! There are no headers, accounts or TLS, so keep it on loopback.
+//! A silent client is sent `PING`. Its queue groups pass it over once it misses one, and after a
+//! minute it is disconnected. There are no headers, accounts or TLS, so it listens only on loopback.
 
 use std::collections::HashMap;
 use std::error::Error;
 use std::hash::{Hash, Hasher};
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -22,7 +24,7 @@ use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, mpsc};
 use tokio::time::{sleep, timeout};
-use topicswap::{Batch, Config, Dialect, RouteCache, Router};
+use topicswap::{Batch, Config, Dialect, Router};
 
 pub const MAX_LINE: u64 = 4096;
 pub const MAX_PAYLOAD: usize = 1 << 20;
@@ -30,15 +32,14 @@ pub const MAX_PAYLOAD: usize = 1 << 20;
 pub const MAX_UNSENT: usize = 8 << 20;
 /// For each connection.
 pub const MAX_SUBSCRIPTIONS: usize = 1 << 16;
-/// The subjects that a connection's cache keeps.
-const CACHED_SUBJECTS: usize = 1024;
+/// A client that has been silent for this long is sent `PING`, and again after each such time.
+pub const PING_INTERVAL: Duration = Duration::from_secs(5);
+/// A client that leaves so many unanswered is disconnected.
+pub const MAX_PINGS_OUT: u64 = 12;
 
-/// JetStream clients publish to subjects such as `$JS.API.CONSUMER.CREATE.S.C.orders.*`.
 /// The limits leave room for anything that fits in a line.
-pub const CONFIG: Config = Config::new(Dialect::Nats)
-    .with_wildcards_in_keys(true)
-    .with_max_bytes(2 * MAX_LINE as u16)
-    .with_max_words(MAX_LINE as u16);
+pub const CONFIG: Config =
+    Config::new(Dialect::Nats).with_max_bytes(2 * MAX_LINE as u16).with_max_words(MAX_LINE as u16);
 /// What a pedantic client may publish to without a complaint.
 const PEDANTIC: Config = CONFIG.with_wildcards_in_keys(false);
 
@@ -53,16 +54,21 @@ type Fatal = Box<dyn Error + Send + Sync>;
 #[tokio::main]
 async fn main() -> io::Result<()> {
     let address = std::env::args().nth(1).unwrap_or_else(|| "127.0.0.1:4222".into());
-    let listener = TcpListener::bind(address).await?;
+    let listener = TcpListener::bind(on_loopback(&address)?).await?;
     println!("listening on {}", listener.local_addr()?);
-    serve(listener, Index::with_config(CONFIG)).await;
+    serve(listener, Index::with_config(CONFIG), PING_INTERVAL).await;
     Ok(())
 }
 
-pub async fn serve(listener: TcpListener, index: Index) {
+pub fn on_loopback(address: &str) -> io::Result<SocketAddr> {
+    let found = address.to_socket_addrs()?.find(|it| it.ip().is_loopback());
+    found.ok_or_else(|| io::Error::other("anyone may connect, so only loopback is allowed"))
+}
+
+pub async fn serve(listener: TcpListener, index: Index, ping_interval: Duration) {
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => drop(tokio::spawn(attend(stream, index.clone()))),
+            Ok((stream, _)) => drop(tokio::spawn(attend(stream, index.clone(), ping_interval))),
             Err(error) => {
                 eprintln!("cannot accept a connection: {error}");
                 sleep(Duration::from_millis(100)).await;
@@ -77,6 +83,8 @@ struct Client {
     unsent: Mutex<Option<Vec<u8>>>,
     has_unsent: Notify,
     too_slow: Notify,
+    /// How many ping intervals have ended since the client last said anything.
+    silence: AtomicU64,
     /// The ids of subscriptions that have had their last message.
     spent: mpsc::UnboundedSender<Sid>,
 }
@@ -106,6 +114,24 @@ impl Client {
 
     fn is_too_slow(&self) -> bool {
         self.unsent.lock().unwrap().is_none()
+    }
+
+    /// The first interval to end was only partly silent. The second ends with a `PING`, and the
+    /// third is the time to answer it.
+    fn has_missed_a_ping(&self) -> bool {
+        self.silence.load(Relaxed) >= 3
+    }
+
+    /// Pings the client while it is silent, and ends once it must be taken for dead.
+    async fn watch(&self, interval: Duration) -> Fatal {
+        loop {
+            sleep(interval).await;
+            match self.silence.fetch_add(1, Relaxed) {
+                0 => {}
+                1..=MAX_PINGS_OUT => self.say("PING"),
+                _ => return "Stale Connection".into(),
+            }
+        }
     }
 
     fn take_unsent(&self) -> Vec<u8> {
@@ -152,16 +178,15 @@ impl Hash for Subscription {
 }
 
 /// One connection, from greeting to clean-up.
-async fn attend(stream: TcpStream, index: Index) {
+async fn attend(stream: TcpStream, index: Index, ping_interval: Duration) {
+    let Ok(address) = stream.local_addr() else { return };
     let _ = stream.set_nodelay(true);
     let (input, output) = stream.into_split();
     let (spent, spent_sids) = mpsc::unbounded_channel();
     let (unsent, has_unsent) = (Mutex::new(Some(Vec::new())), Notify::new());
-    let client = Arc::new(Client { unsent, has_unsent, too_slow: Notify::new(), spent });
-    let info = serde_json::json!({
-        "server_id": "topicswap", "version": "2.0.0", "proto": 1, "max_payload": MAX_PAYLOAD,
-    });
-    client.say(&format!("INFO {info}"));
+    let (too_slow, silence) = (Notify::new(), AtomicU64::new(0));
+    let client = Arc::new(Client { unsent, has_unsent, too_slow, silence, spent });
+    client.say(&format!("INFO {}", info(address)));
 
     let mut session = Session {
         index,
@@ -170,15 +195,21 @@ async fn attend(stream: TcpStream, index: Index) {
         subscriptions: HashMap::new(),
         spent_sids,
         changes: Batch::new(),
-        cache: RouteCache::new(CACHED_SUBJECTS),
-        verbose: false,
-        pedantic: false,
+        // The protocol's defaults, which hold until `CONNECT` says otherwise.
+        verbose: true,
+        pedantic: true,
         echo: true,
     };
     let closing = Notify::new();
     let mut write = Box::pin(write_frames(&client, &closing, output));
+    let run = async {
+        tokio::select! {
+            ended = session.run() => ended,
+            stale = client.watch(ping_interval) => Err(stale),
+        }
+    };
     tokio::select! {
-        ended = session.run() => {
+        ended = run => {
             if let Err(reason) = ended {
                 client.say(&format!("-ERR '{reason}'"));
             }
@@ -193,6 +224,15 @@ async fn attend(stream: TcpStream, index: Index) {
 
     session.subscriptions.drain().for_each(|(_, ended)| session.changes.unbind_all(ended));
     session.apply_changes().await.expect("no limit refuses a batch that leaves no more bindings");
+}
+
+/// Every field that the protocol requires. Clients choose features by `version`, `proto` and `headers`.
+fn info(address: SocketAddr) -> serde_json::Value {
+    serde_json::json!({
+        "server_id": format!("topicswap-{}-{}", std::process::id(), address.port()),
+        "server_name": "topicswap", "version": "2.0.0", "go": "none", "proto": 1, "headers": false,
+        "host": address.ip().to_string(), "port": address.port(), "max_payload": MAX_PAYLOAD,
+    })
 }
 
 async fn write_frames(
@@ -225,7 +265,6 @@ struct Session {
     spent_sids: mpsc::UnboundedReceiver<Sid>,
     /// What the index has yet to hear. A run of `SUB`s and `UNSUB`s that arrive together is one commit.
     changes: Batch<Arc<Subscription>>,
-    cache: RouteCache,
     verbose: bool,
     pedantic: bool,
     echo: bool,
@@ -244,6 +283,7 @@ impl Session {
                 let too_long = length as u64 == MAX_LINE;
                 return if too_long { Err("Maximum Control Line Exceeded".into()) } else { Ok(()) };
             }
+            self.client.silence.store(0, Relaxed);
             let verb_end = line.iter().position(is_blank).unwrap_or(length);
             line[..verb_end].make_ascii_uppercase();
             let (verb, rest) = line.split_at(verb_end);
@@ -372,11 +412,11 @@ impl Session {
     }
 
     /// As in nats-server, a subject with an empty word reaches nobody, and that is no error.
-    fn publish(&mut self, subject: &[u8], reply: Option<&[u8]>, size: &[u8], body: &[u8]) {
+    fn publish(&self, subject: &[u8], reply: Option<&[u8]>, size: &[u8], body: &[u8]) {
         if self.pedantic && PEDANTIC.check_key(subject).is_err() {
             self.client.say("-ERR 'Invalid Publish Subject'");
         }
-        let Ok(matches) = self.index.matches_cached(subject, &mut self.cache) else { return };
+        let Ok(matches) = self.index.matches(subject) else { return };
         let (reply, gap) = reply.map_or((&[][..], &[][..]), |reply| (reply, b" "));
         let listens = |to: &Subscription| self.echo || !Arc::ptr_eq(&to.client, &self.client);
         let deliver = |to: &Subscription| {
@@ -390,10 +430,13 @@ impl Session {
         // chosen here may lose its last message to another publisher, and is then passed over.
         let is_ready =
             |to: &Subscription| listens(to) && !to.is_spent() && !to.client.is_too_slow();
+        let is_alive = |to: &Subscription| is_ready(to) && !to.client.has_missed_a_ping();
         for group in matches.groups() {
-            while let Some(member) = group.choose(|member| is_ready(member.destination()))
-                && !deliver(member.destination())
-            {}
+            let choose = || {
+                let alive = group.choose(|member| is_alive(member.destination()));
+                alive.or_else(|| group.choose(|member| is_ready(member.destination())))
+            };
+            while choose().is_some_and(|member| !deliver(member.destination())) {}
         }
     }
 }

@@ -11,6 +11,7 @@ mod examples {
     mod mosquitto;
     mod mqtt;
     mod mqtt_client;
+    mod mqtt_queues;
     mod mqtt_script;
     mod mqtt_sessions;
     mod mqtt_storm;

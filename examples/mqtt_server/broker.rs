@@ -5,16 +5,20 @@
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::time::Duration;
 use std::{mem, ptr};
 
+use futures::future::join_all;
 use rumqttc::{Publish, QoS};
-use tokio::sync::{Notify, mpsc};
-use topicswap::{Batch, Binding, Config, Dialect, Error, RouteCache, Router};
+use tokio::sync::mpsc::{self, error::TrySendError};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use topicswap::{Batch, Binding, Config, Dialect, Error, Router};
 
 use super::Failure;
 use super::access::{Readable, Rights, Rules};
 use super::session::Session;
-use super::takeover::ClientIds;
+use super::takeover::{Claim, ClientIds};
 use super::wire::Connect;
 
 pub const MQTT: Config = Config::new(Dialect::Mqtt);
@@ -35,29 +39,43 @@ pub struct Client {
     user: Option<String>,
     rights: Rights,
     queue: mpsc::Sender<Publish>,
+    /// Cancelled when the session has missed a message, and so must not go on.
+    pub overrun: CancellationToken,
     presence: Presence,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Copy, PartialEq)]
 enum Presence {
-    /// Its session ends with its connection, which this tells to end.
-    Clean(Arc<Notify>),
+    /// Its session ends with its connection.
+    Clean,
     Persistent,
     Offline,
 }
 
 impl Client {
-    fn is_online(&self) -> bool {
-        !matches!(self.presence, Presence::Offline)
+    fn is_ready(&self) -> bool {
+        self.presence != Presence::Offline && self.queue.capacity() > 0
     }
 
-    /// A full queue loses the message. A clean session is then ended, so that its client finds out.
-    fn deliver(&self, message: Publish) {
-        if (self.is_online() || message.qos != QoS::AtMostOnce)
-            && self.queue.try_send(message).is_err()
-            && let Presence::Clean(evicted) = &self.presence
-        {
-            evicted.notify_one();
+    /// Queues `message` without waiting, or gives it back if it is worth waiting for room.
+    fn offer(&self, message: Publish) -> Option<Publish> {
+        let is_offline = self.presence == Presence::Offline;
+        if is_offline && message.qos == QoS::AtMostOnce {
+            return None;
+        }
+        match self.queue.try_send(message) {
+            Err(TrySendError::Full(_)) if is_offline => self.overrun.cancel(),
+            Err(TrySendError::Full(message)) => return Some(message),
+            Ok(()) | Err(TrySendError::Closed(_)) => {}
+        }
+        None
+    }
+
+    /// Waits for room, and ends the session if none comes.
+    async fn deliver(self: Arc<Self>, message: Publish, patience: Duration) {
+        let sent = self.overrun.run_until_cancelled(self.queue.send(message));
+        if timeout(patience, sent).await.is_err() {
+            self.overrun.cancel();
         }
     }
 }
@@ -95,6 +113,10 @@ pub struct Broker {
     retained: Router<(), Publish>,
     rules: Option<Rules>,
     pub client_ids: ClientIds,
+    /// How long a publisher waits for room in the queue of a client that is online.
+    pub patience: Duration,
+    /// How long the session of a client that is offline is kept.
+    pub expiry: Duration,
 }
 
 impl Broker {
@@ -102,7 +124,8 @@ impl Broker {
     pub fn new(rules: Option<Rules>) -> Self {
         let limited = MQTT.with_max_bindings_per_destination(MAX_SUBSCRIPTIONS);
         let (subscriptions, retained) = (Router::with_config(limited), Router::with_config(MQTT));
-        Self { subscriptions, retained, rules, client_ids: ClientIds::default() }
+        let (patience, expiry) = (Duration::from_secs(5), Duration::from_secs(24 * 60 * 60));
+        Self { subscriptions, retained, rules, client_ids: ClientIds::default(), patience, expiry }
     }
 
     /// The session of a new connection, and whether that is the one `left` under its client id.
@@ -110,32 +133,42 @@ impl Broker {
         &self,
         left: Option<Session>,
         connect: &Connect,
-        evicted: &Arc<Notify>,
     ) -> Result<(Session, bool), Error> {
         let user = self.rules.as_ref().and(connect.user.clone());
         if let Some(mut session) = left {
             // Its subscriptions and messages passed one user's rules, so no other may have them.
-            if !connect.clean_session && session.client.user == user {
+            let is_theirs = session.client.user == user;
+            if is_theirs && !connect.clean_session && !session.client.overrun.is_cancelled() {
                 self.transfer(&mut session, Presence::Persistent).await?;
                 return Ok((session, true));
             }
             self.discard(session).await?;
         }
         let rights = self.rules.as_ref().map_or(Rights::Everything, |rules| rules.of(&user));
-        let presence = match connect.clean_session {
-            true => Presence::Clean(evicted.clone()),
-            false => Presence::Persistent,
-        };
-        let (queue, messages) = mpsc::channel(MAX_QUEUED);
-        Ok((Session::new(Arc::new(Client { user, rights, queue, presence }), messages), false))
+        let presence = if connect.clean_session { Presence::Clean } else { Presence::Persistent };
+        let ((queue, messages), overrun) = (mpsc::channel(MAX_QUEUED), CancellationToken::new());
+        let client = Client { user, rights, queue, overrun, presence };
+        Ok((Session::new(Arc::new(client), messages), false))
     }
 
     /// Gives back the session of a connection that has ended, if it is to be kept.
     pub async fn close(&self, mut session: Session) -> Result<Option<Session>, Error> {
-        match session.client.presence {
-            Presence::Clean(_) => self.discard(session).await.map(|()| None),
-            _ => self.transfer(&mut session, Presence::Offline).await.map(|()| Some(session)),
+        if session.client.presence == Presence::Clean || session.client.overrun.is_cancelled() {
+            return self.discard(session).await.map(|()| None);
         }
+        self.transfer(&mut session, Presence::Offline).await.map(|()| Some(session))
+    }
+
+    /// Holds an offline session for the next connection with its id, unless it expires or is
+    /// overrun first.
+    pub async fn keep(self: Arc<Self>, claim: Claim, session: Session) {
+        tokio::select! {
+            () = claim.evicted.cancelled() => return self.client_ids.release(claim, Some(session)),
+            () = session.client.overrun.cancelled() => {}
+            () = sleep(self.expiry) => {}
+        }
+        self.discard(session).await.expect("no limit refuses an unbind");
+        self.client_ids.release(claim, None);
     }
 
     async fn transfer(&self, session: &mut Session, presence: Presence) -> Result<(), Error> {
@@ -197,12 +230,8 @@ impl Broker {
         Ok(())
     }
 
-    pub async fn publish(
-        &self,
-        from: &Client,
-        message: &Publish,
-        cache: &mut RouteCache,
-    ) -> Result<(), Failure> {
+    /// Ends when every session that goes on has the message in its queue.
+    pub async fn publish(&self, from: &Client, message: &Publish) -> Result<(), Failure> {
         MQTT.check_key(&message.topic)?;
         let first_level = message.topic.split('/').next().unwrap_or_default();
         // MQTT 3.1.1 has no way to tell a publisher that it was refused.
@@ -212,8 +241,15 @@ impl Broker {
         if message.retain {
             self.retain(message).await?;
         }
+        let waiting = self.offer(message)?.into_iter();
+        join_all(waiting.map(|(client, copy)| client.deliver(copy, self.patience))).await;
+        Ok(())
+    }
 
-        let matches = self.subscriptions.matches_cached(&message.topic, cache)?;
+    /// Queues a copy for each receiver that has room, and gives back the others with their copies.
+    /// They are waited for elsewhere, so that no table is held meanwhile.
+    fn offer(&self, message: &Publish) -> Result<Vec<(Arc<Client>, Publish)>, Error> {
+        let matches = self.subscriptions.matches(&message.topic)?;
         let granted = |binding: Binding<'_, Arc<Client>, Grant>| {
             binding.value().lets(binding.destination(), &message.topic)
         };
@@ -223,16 +259,18 @@ impl Broker {
             (Arc::as_ptr(binding.destination()), std::cmp::Reverse(binding.value().qos as u8))
         });
         copies.dedup_by_key(|binding| binding.destination());
-        // Each group gets another, for a member that may read it: one that is online, if any is.
+        // Each group gets another, for a member that may read it: one online and with room, if any is.
         copies.extend(matches.groups().filter_map(|group| {
-            let online = group.choose(|member| member.destination().is_online() && granted(member));
-            online.or_else(|| group.choose(granted))
+            let ready = group.choose(|member| member.destination().is_ready() && granted(member));
+            ready.or_else(|| group.choose(granted))
         }));
 
-        for binding in copies {
-            binding.destination().deliver(copy(message, binding.value().qos, false));
-        }
-        Ok(())
+        let refused = copies.into_iter().filter_map(|binding| {
+            let client = binding.destination();
+            let refused = client.offer(copy(message, binding.value().qos, false))?;
+            Some((client.clone(), refused))
+        });
+        Ok(refused.collect())
     }
 
     async fn retain(&self, message: &Publish) -> Result<(), Failure> {

@@ -3,6 +3,8 @@
 //! Only the waits for the socket and for messages are ever cancelled. A packet that has been read is
 //! dealt with whole, so a session is in order whenever its connection ends.
 
+use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
@@ -13,12 +15,11 @@ use rumqttc::{
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::sync::Notify;
 use tokio::task::coop::{consume_budget, unconstrained};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::bytes::BytesMut;
 use tokio_util::codec::FramedRead;
-use topicswap::RouteCache;
+use tokio_util::sync::CancellationToken;
 
 use super::Failure;
 use super::broker::{Broker, MAX_QUEUED, MQTT};
@@ -32,28 +33,27 @@ const FULL_FOR_MESSAGES: usize = 64 << 10;
 const FULL_FOR_ANSWERS: usize = 1 << 20;
 /// With so many retained messages unsent, a client is refused further subscriptions.
 const MAX_RETAINED_UNSENT: usize = 1 << 16;
-/// The topics that a connection's cache keeps.
-const CACHED_TOPICS: usize = 1024;
 
 /// Serves a connection, from `CONNECT` to clean-up.
-pub async fn attend(stream: TcpStream, broker: &Broker) -> Result<(), Failure> {
+pub async fn attend(stream: TcpStream, broker: &Arc<Broker>) -> Result<(), Failure> {
     stream.set_nodelay(true)?;
-    let (input, output) = stream.into_split();
-    let input = FramedRead::new(input, StrictDecoder);
-    let mut socket = Socket { input, output, unwritten: BytesMut::new() };
-    let ended = serve(&mut socket, broker).await;
+    let (input, socket) = stream.into_split();
+    let mut input = FramedRead::new(input, StrictDecoder);
+    let mut output = Output { socket, unwritten: BytesMut::new() };
+    let ended = serve(&mut input, &mut output, broker).await;
     // The client may not take its last answers.
-    let _ = timeout(Duration::from_secs(1), socket.output.write_all(&socket.unwritten)).await;
+    let _ = timeout(Duration::from_secs(1), output.socket.write_all(&output.unwritten)).await;
     ended
 }
 
-struct Socket {
-    input: FramedRead<OwnedReadHalf, StrictDecoder>,
-    output: OwnedWriteHalf,
+type Input = FramedRead<OwnedReadHalf, StrictDecoder>;
+
+struct Output {
+    socket: OwnedWriteHalf,
     unwritten: BytesMut,
 }
 
-impl Socket {
+impl Output {
     fn send(&mut self, packet: &Packet) -> Result<(), Failure> {
         Ok(packet.write(&mut self.unwritten, usize::MAX).map(drop)?)
     }
@@ -62,14 +62,43 @@ impl Socket {
         self.send(&Packet::ConnAck(ConnAck::new(code, false)))?;
         Err(reason.into())
     }
+
+    /// Takes messages from `session`, or writes some, whichever can be done first. Cancelling this
+    /// loses nothing.
+    async fn advance(&mut self, session: &mut Session) -> Result<(), Failure> {
+        let backlog = self.unwritten.len();
+        tokio::select! {
+            Some(first) = session.next_message(), if backlog < FULL_FOR_MESSAGES => {
+                self.send(&first)?;
+                // The messages that are ready share a write.
+                while self.unwritten.len() < FULL_FOR_MESSAGES
+                    && let Some(Some(message)) = session.next_message().now_or_never()
+                {
+                    self.send(&message)?;
+                }
+            }
+            written = self.socket.write_buf(&mut self.unwritten), if backlog > 0 => {
+                // The client has gone, but what it said before that is still to be read.
+                if written.is_err() {
+                    self.unwritten.clear();
+                }
+            }
+            else => std::future::pending().await,
+        }
+        Ok(())
+    }
 }
 
-async fn serve(socket: &mut Socket, broker: &Broker) -> Result<(), Failure> {
-    let connect = match timeout(TIME_TO_CONNECT, socket.input.next()).await?.transpose()? {
+async fn serve(
+    input: &mut Input,
+    output: &mut Output,
+    broker: &Arc<Broker>,
+) -> Result<(), Failure> {
+    let connect = match timeout(TIME_TO_CONNECT, input.next()).await?.transpose()? {
         Some(Incoming::Connect(connect)) => connect,
         Some(Incoming::OtherVersion) => {
             let code = ConnectReturnCode::RefusedProtocolVersion;
-            return socket.refuse(code, "only MQTT 3.1.1 is spoken here");
+            return output.refuse(code, "only MQTT 3.1.1 is spoken here");
         }
         _ => return Err("expected CONNECT".into()),
     };
@@ -77,16 +106,15 @@ async fn serve(socket: &mut Socket, broker: &Broker) -> Result<(), Failure> {
         MQTT.check_key(&will.topic).map_err(|error| format!("the will's topic: {error}"))?;
     }
     if connect.client_id.is_empty() && !connect.clean_session {
-        return socket.refuse(ConnectReturnCode::BadClientId, "a kept session needs a client id");
+        return output.refuse(ConnectReturnCode::BadClientId, "a kept session needs a client id");
     }
 
     let (claim, left) = broker.client_ids.claim(connect.client_id.clone()).await;
-    let (session, is_present) = broker.open(left, &connect, &claim.evicted).await?;
-    let mut connection =
-        Connection { broker, socket, session, cache: RouteCache::new(CACHED_TOPICS) };
+    let (session, is_present) = broker.open(left, &connect).await?;
+    let mut connection = Connection { broker, input, output, session };
     let ended = connection.run(is_present, connect.keep_alive, &claim.evicted).await;
 
-    let Connection { session, mut cache, .. } = connection;
+    let Connection { session, .. } = connection;
     let client = session.client.clone();
     let kept = broker.close(session).await?;
     // Before the id is released, so that nothing that the client says next overtakes its will.
@@ -94,17 +122,20 @@ async fn serve(socket: &mut Socket, broker: &Broker) -> Result<(), Failure> {
     if let (Err(_), Some(will)) = (&ended, connect.will) {
         let message = Publish::from_bytes(will.topic, will.qos, will.message);
         let message = Publish { retain: will.retain, ..message };
-        published = broker.publish(&client, &message, &mut cache).await;
+        published = broker.publish(&client, &message).await;
     }
-    broker.client_ids.release(claim, kept);
+    match kept {
+        Some(session) => drop(tokio::spawn(broker.clone().keep(claim, session))),
+        None => broker.client_ids.release(claim, None),
+    }
     published.and(ended)
 }
 
 struct Connection<'a> {
     broker: &'a Broker,
-    socket: &'a mut Socket,
+    input: &'a mut Input,
+    output: &'a mut Output,
     session: Session,
-    cache: RouteCache,
 }
 
 #[derive(PartialEq)]
@@ -119,58 +150,56 @@ impl Connection<'_> {
         &mut self,
         is_present: bool,
         keep_alive: u16,
-        evicted: &Notify,
+        evicted: &CancellationToken,
     ) -> Result<(), Failure> {
-        self.socket.send(&Packet::ConnAck(ConnAck::new(ConnectReturnCode::Success, is_present)))?;
-        self.session.unacknowledged().iter().try_for_each(|packet| self.socket.send(packet))?;
+        self.output.send(&Packet::ConnAck(ConnAck::new(ConnectReturnCode::Success, is_present)))?;
+        self.session.unacknowledged().iter().try_for_each(|packet| self.output.send(packet))?;
 
         let (patience, mut heard) =
             (Duration::from_secs(keep_alive.into()) * 3 / 2, Instant::now());
+        let overrun = self.session.client.overrun.clone();
+        let (mut is_overrun, mut is_evicted) =
+            (pin!(overrun.cancelled()), pin!(evicted.cancelled()));
         loop {
-            let Socket { input, output, unwritten } = &mut *self.socket;
-            let backlog = unwritten.len();
             tokio::select! {
-                incoming = input.next(), if backlog < FULL_FOR_ANSWERS => {
-                    heard = Instant::now();
+                incoming = self.input.next(), if self.output.unwritten.len() < FULL_FOR_ANSWERS => {
                     if self.receive(incoming).await? == Next::Disconnect {
                         return Ok(());
                     }
+                    // Only now, since the time that a publish waits is no silence of the client's.
+                    heard = Instant::now();
                 }
-                Some(first) = self.session.next_message(), if backlog < FULL_FOR_MESSAGES => {
-                    self.send_burst(&first)?;
-                }
-                written = output.write_buf(unwritten), if backlog > 0 => {
-                    // The client has gone, but what it said before that is still to be read.
-                    if written.is_err() {
-                        unwritten.clear();
-                    }
-                }
+                advanced = self.output.advance(&mut self.session) => advanced?,
                 () = sleep_until(heard + patience), if keep_alive > 0 => {
                     return Err("silent for longer than its keep-alive".into());
                 }
-                () = evicted.notified() => return self.hear_out().await,
+                () = &mut is_overrun => return self.hear_out().await,
+                () = &mut is_evicted => return self.hear_out().await,
             }
             // A publisher with a full read buffer must let its subscribers run.
             consume_budget().await;
         }
     }
 
-    /// Adds the messages that are ready to `first`, so that they share a write.
-    fn send_burst(&mut self, first: &Packet) -> Result<(), Failure> {
-        self.socket.send(first)?;
-        while self.socket.unwritten.len() < FULL_FOR_MESSAGES
-            && let Some(Some(message)) = self.session.next_message().now_or_never()
-        {
-            self.socket.send(&message)?;
+    /// The client's own messages go on leaving while this waits for room. Otherwise two clients
+    /// that publish to each other would each wait for the other.
+    async fn publish(&mut self, message: &Publish) -> Result<(), Failure> {
+        let client = self.session.client.clone();
+        let mut publishing = pin!(self.broker.publish(&client, message));
+        loop {
+            tokio::select! {
+                biased;
+                published = &mut publishing => return published,
+                advanced = self.output.advance(&mut self.session) => advanced?,
+            }
         }
-        Ok(())
     }
 
     /// Deals with the packets that have already arrived. A client that hangs up and comes straight
     /// back may have its new `CONNECT` read before its old `DISCONNECT`.
     async fn hear_out(&mut self) -> Result<(), Failure> {
         for _ in 0..MAX_QUEUED {
-            let Some(incoming) = unconstrained(self.socket.input.next()).now_or_never() else {
+            let Some(incoming) = unconstrained(self.input.next()).now_or_never() else {
                 break;
             };
             if self.receive(incoming).await? == Next::Disconnect {
@@ -184,35 +213,34 @@ impl Connection<'_> {
         let Incoming::Packet(packet) = read.ok_or("closed without DISCONNECT")?? else {
             return Err("a second CONNECT".into());
         };
-        let Self { broker, session, cache, .. } = self;
         let answer = match packet {
             Packet::Publish(message) => {
                 let (id, qos) = (message.pkid, message.qos);
-                if qos != QoS::ExactlyOnce || !session.unreleased.contains(&id) {
-                    broker.publish(&session.client, &message, cache).await?;
+                if qos != QoS::ExactlyOnce || !self.session.unreleased.contains(&id) {
+                    self.publish(&message).await?;
                 }
                 match qos {
                     QoS::AtMostOnce => return Ok(Next::GoOn),
                     QoS::AtLeastOnce => Packet::PubAck(PubAck::new(id)),
                     QoS::ExactlyOnce => {
-                        session.unreleased.insert(id);
+                        self.session.unreleased.insert(id);
                         Packet::PubRec(PubRec::new(id))
                     }
                 }
             }
             Packet::PubRel(PubRel { pkid }) => {
-                session.unreleased.remove(&pkid);
+                self.session.unreleased.remove(&pkid);
                 Packet::PubComp(PubComp::new(pkid))
             }
-            Packet::PubRec(PubRec { pkid }) => session.received(pkid),
+            Packet::PubRec(PubRec { pkid }) => self.session.received(pkid),
             Packet::PubAck(PubAck { pkid }) | Packet::PubComp(PubComp { pkid }) => {
-                session.acknowledged(pkid);
+                self.session.acknowledged(pkid);
                 return Ok(Next::GoOn);
             }
             Packet::Subscribe(request) => self.subscribe(request).await?,
             Packet::Unsubscribe(request) => {
                 for filter in &request.topics {
-                    broker.unsubscribe(&session.client, filter).await?;
+                    self.broker.unsubscribe(&self.session.client, filter).await?;
                 }
                 Packet::UnsubAck(UnsubAck::new(request.pkid))
             }
@@ -220,7 +248,7 @@ impl Connection<'_> {
             Packet::Disconnect => return Ok(Next::Disconnect),
             _ => return Err("a packet that only a server may send".into()),
         };
-        self.socket.send(&answer).map(|()| Next::GoOn)
+        self.output.send(&answer).map(|()| Next::GoOn)
     }
 
     async fn subscribe(&mut self, request: Subscribe) -> Result<Packet, Failure> {

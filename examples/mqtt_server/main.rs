@@ -12,13 +12,14 @@
 //!
 //! Where the protocol leaves a choice:
 //!
-//! - Sessions are kept in memory, and do not expire. With rules, another user who takes over a
-//!   client id gets a new session.
-//! - Up to 4,096 messages wait for a client, and later ones are lost. Those of QoS 0 do not wait for
-//!   one that is offline.
+//! - Sessions are kept in memory, for a day after their client leaves. With rules, another user who
+//!   takes over a client id gets a new session.
+//! - Up to 4,096 messages wait for a client; those of QoS 0 only while it is online. Past that the
+//!   publisher waits, unacknowledged. If the client is offline, or makes no room in five seconds, its
+//!   session ends. So no session that goes on has missed a message, and `CONNACK` tells of one that ended.
 //! - A message to `$SYS/` or `$share/`, or one that the rules forbid, is acknowledged and dropped.
 //!
-//! There is no TLS and a user's name is taken on trust, so keep it on loopback.
+//! There is no TLS and a user's name is taken on trust, so it listens only on loopback.
 
 pub mod access;
 pub mod broker;
@@ -27,6 +28,7 @@ pub mod session;
 pub mod takeover;
 pub mod wire;
 
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -52,10 +54,15 @@ async fn start() -> Result<(), Failure> {
         Some(path) => Some(read(&path).map_err(|error| format!("{path}: {error}"))?),
         None => None,
     };
-    let listener = TcpListener::bind(address).await?;
+    let listener = TcpListener::bind(on_loopback(&address)?).await?;
     println!("listening on {}", listener.local_addr()?);
     serve(listener, Arc::new(Broker::new(rules))).await;
     Ok(())
+}
+
+pub fn on_loopback(address: &str) -> Result<SocketAddr, Failure> {
+    let found = address.to_socket_addrs()?.find(|it| it.ip().is_loopback());
+    Ok(found.ok_or("no password is checked, so only loopback is allowed")?)
 }
 
 pub async fn serve(listener: TcpListener, broker: Arc<Broker>) {

@@ -32,7 +32,7 @@ impl Session {
     }
 
     /// Waits for the next message to send. Cancelling this loses nothing. Gives `None` at once if
-    /// too many are unacknowledged.
+    /// too many are unacknowledged, or the session is overrun.
     pub async fn next_message(&mut self) -> Option<Packet> {
         if self.in_flight.len() == MAX_IN_FLIGHT {
             return None;
@@ -41,6 +41,10 @@ impl Session {
             Some(message) => message,
             None => self.queue.recv().await?,
         };
+        // It may have come behind one that was missed.
+        if self.client.overrun.is_cancelled() {
+            return None;
+        }
         if message.qos != QoS::AtMostOnce {
             // Ids run from 1, and go round.
             while message.pkid == 0 || self.in_flight.contains_key(&message.pkid) {

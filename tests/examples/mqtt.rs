@@ -11,8 +11,7 @@ use topicswap::OwnedBinding;
 use super::mqtt_client::{Client, RULES, options, start_example, start_with};
 use super::mqtt_wire::{Wire, message};
 use crate::mqtt_server::access::{Readable, Rules};
-use crate::mqtt_server::broker::{MAX_QUEUED, MAX_SUBSCRIPTIONS};
-use crate::mqtt_server::session::MAX_IN_FLIGHT;
+use crate::mqtt_server::broker::MAX_SUBSCRIPTIONS;
 use crate::{in_time, until};
 
 async fn farmer(server: SocketAddr, id: &str) -> Client {
@@ -76,56 +75,6 @@ async fn a_newer_connection_replaces_the_older_and_hanging_up_leaves_nothing() {
     until(|| handle.strong_count() == 0).await;
 }
 
-/// Publishes so many numbered messages to `a` at QoS 1, and waits until the server has them.
-async fn flood(server: SocketAddr, count: usize) {
-    let (mut writer, _) = Wire::connect(server, "writer", true).await;
-    for number in 0..count {
-        writer.publish("a", &number.to_string(), 1).await;
-    }
-}
-
-#[tokio::test]
-async fn a_clean_session_that_falls_behind_is_ended() {
-    let (server, broker) = start_example().await;
-    let (mut slow, _) = Wire::connect(server, "slow", true).await;
-    slow.subscribe("a", 1).await;
-    flood(server, MAX_IN_FLIGHT + MAX_QUEUED).await;
-    assert_eq!(broker.subscriptions.stats().bindings, 1);
-    flood(server, 1).await;
-    assert_eq!(slow.until_closed().await.len(), MAX_IN_FLIGHT);
-    assert_eq!(broker.subscriptions.stats().bindings, 0);
-}
-
-#[tokio::test]
-async fn an_offline_client_gets_the_oldest_messages_that_its_queue_holds() {
-    let (server, _) = start_example().await;
-    let (mut away, _) = Wire::connect(server, "away", false).await;
-    away.subscribe("a", 1).await;
-    away.disconnect().await;
-    flood(server, MAX_QUEUED + 10).await;
-
-    let (mut back, _) = Wire::connect(server, "away", false).await;
-    for number in 0..MAX_QUEUED {
-        assert_eq!(back.accept().await, format!("a {number} q1"));
-    }
-    flood(server, 1).await;
-    assert_eq!(back.accept().await, "a 0 q1");
-}
-
-#[tokio::test]
-async fn a_group_prefers_a_member_that_is_online() {
-    let (server, _) = start_example().await;
-    let (mut away, _) = Wire::connect(server, "away", false).await;
-    let (mut here, _) = Wire::connect(server, "here", true).await;
-    away.subscribe("$share/g/a", 1).await;
-    here.subscribe("$share/g/a", 1).await;
-    away.disconnect().await;
-    flood(server, 30).await;
-    for number in 0..30 {
-        assert_eq!(here.accept().await, format!("a {number} q1"));
-    }
-}
-
 #[tokio::test]
 async fn with_rules_another_user_does_not_inherit_a_session() {
     let (with_rules, without) = (start_example().await, start_with(None).await);
@@ -163,10 +112,7 @@ async fn nobody_may_publish_to_the_reserved_topics() {
             .send(Packet::Publish(rumqttc::Publish { retain: true, ..message(topic, "x", 0, 0) }))
             .await;
     }
-    // The second is how a client can ask for the topic `$share/g/a` itself.
-    for filter in ["$SYS/#", "$share/other/$share/#"] {
-        client.subscribe(filter, 1).await;
-    }
+    client.subscribe("$SYS/#", 1).await;
     client.publish("$SYS/uptime", "x", 1).await;
     client.publish("$share/g/a", "x", 2).await;
     client.subscribe("$SYSTEM/#", 1).await;
@@ -250,6 +196,7 @@ async fn a_breach_of_the_protocol_ends_the_connection() {
         ("a message with id 0", b"\x32\x05\0\x01a\0\0"),
         ("an invalid filter", b"\x82\x07\0\x01\0\x02a#\0"),
         ("a group without a filter", b"\x82\x0d\0\x01\0\x08$share/g\0"),
+        ("a group in a group", b"\x82\x18\0\x01\0\x13$share/g/$share/h/a\0"),
         ("SUBSCRIBE's flags", b"\x80\x06\0\x01\0\x01a\0"),
         ("SUBSCRIBE's reserved options", b"\x82\x06\0\x01\0\x01a\x04"),
         ("SUBSCRIBE with id 0", b"\x82\x06\0\0\0\x01a\0"),
@@ -268,6 +215,16 @@ async fn a_breach_of_the_protocol_ends_the_connection() {
     assert_eq!(answer(server, &silent_past_its_keep_alive).await, CONNACK);
     let long_way_to_say_0 = [CONNECT, b"\xc0\x80\0\xe0\0"].concat();
     assert_eq!(answer(server, &long_way_to_say_0).await, [CONNACK, b"\xd0\0"].concat());
+}
+
+#[test]
+fn the_servers_listen_only_on_loopback() {
+    for (address, is_allowed) in
+        [("127.0.0.1:0", true), ("[::1]:0", true), ("0.0.0.0:0", false), ("[::]:0", false)]
+    {
+        assert_eq!(crate::mqtt_server::on_loopback(address).is_ok(), is_allowed, "{address}");
+        assert_eq!(crate::nats_server::on_loopback(address).is_ok(), is_allowed, "{address}");
+    }
 }
 
 #[test]

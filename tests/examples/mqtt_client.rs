@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rumqttc::{AsyncClient, Event, MqttOptions, Packet, SubscribeReasonCode, qos};
 use tokio::net::TcpListener;
@@ -23,9 +24,18 @@ pub async fn start_example() -> (SocketAddr, Arc<Broker>) {
 }
 
 pub async fn start_with(rules: Option<Rules>) -> (SocketAddr, Arc<Broker>) {
+    // Patient enough that a loaded machine ends no session.
+    start_broker(Broker::new(rules), |it| it.patience = Duration::from_secs(600)).await
+}
+
+pub async fn start_broker(
+    mut broker: Broker,
+    set: impl Fn(&mut Broker),
+) -> (SocketAddr, Arc<Broker>) {
+    set(&mut broker);
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
-    let broker = Arc::new(Broker::new(rules));
+    let broker = Arc::new(broker);
     tokio::spawn(crate::mqtt_server::serve(listener, broker.clone()));
     (address, broker)
 }

@@ -10,9 +10,11 @@ use tokio::net::{TcpListener, TcpStream};
 use topicswap::Config;
 
 use crate::nats_server::{
-    self, CONFIG, Index, MAX_LINE, MAX_PAYLOAD, MAX_SUBSCRIPTIONS, MAX_UNSENT,
+    self, CONFIG, Index, MAX_LINE, MAX_PAYLOAD, MAX_PINGS_OUT, MAX_SUBSCRIPTIONS, MAX_UNSENT,
 };
 use crate::{in_time, until};
+
+const QUIET: &str = "CONNECT {\"verbose\":false,\"pedantic\":false}\r\n";
 
 struct Server {
     address: String,
@@ -25,10 +27,15 @@ impl Server {
     }
 
     async fn with_config(config: Config) -> Self {
+        // No `PING` gets into an answer, however slow the machine.
+        Self::with_pings(config, Duration::from_secs(600)).await
+    }
+
+    async fn with_pings(config: Config, interval: Duration) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap().to_string();
         let index = Index::with_config(config);
-        tokio::spawn(nats_server::serve(listener, index.clone()));
+        tokio::spawn(nats_server::serve(listener, index.clone(), interval));
         Self { address, index }
     }
 
@@ -37,13 +44,19 @@ impl Server {
         options.connect(&self.address).await.unwrap()
     }
 
-    /// A connection that has been greeted.
+    /// A connection that has asked for no `+OK`.
     async fn socket(&self) -> BufReader<TcpStream> {
+        let mut socket = self.greeted().await.0;
+        socket.write_all(QUIET.as_bytes()).await.unwrap();
+        socket
+    }
+
+    /// A connection that has said nothing, and the server's `INFO`.
+    async fn greeted(&self) -> (BufReader<TcpStream>, serde_json::Value) {
         let mut socket = BufReader::new(TcpStream::connect(&self.address).await.unwrap());
         let mut greeting = String::new();
         in_time(socket.read_line(&mut greeting)).await.unwrap();
-        assert!(greeting.starts_with("INFO {"), "{greeting}");
-        socket
+        (socket, serde_json::from_str(greeting.strip_prefix("INFO ").unwrap()).unwrap())
     }
 
     /// All that the server says to a client that sends `input` and hangs up.
@@ -376,4 +389,46 @@ async fn a_client_that_stops_reading_is_dropped_and_holds_nobody_up() {
         assert_eq!(next_text(&mut frames).await.len(), MAX_PAYLOAD);
     }
     server.has_bindings(1).await;
+}
+
+#[tokio::test]
+async fn the_greeting_and_the_defaults_are_the_protocols() {
+    let server = Server::start().await;
+    let (mut socket, info) = server.greeted().await;
+    for field in ["server_id", "server_name", "version", "go", "host"] {
+        assert!(info[field].is_string(), "{field}");
+    }
+    assert_eq!(format!("{}:{}", info["host"].as_str().unwrap(), info["port"]), server.address);
+    assert!(info["headers"] == false && info["proto"] == 1 && info["max_payload"] == MAX_PAYLOAD);
+
+    let mut answer = String::new();
+    socket.write_all(b"SUB a 1\r\nPUB a..b 0\r\n\r\n").await.unwrap();
+    socket.shutdown().await.unwrap();
+    in_time(socket.read_to_string(&mut answer)).await.unwrap();
+    assert_eq!(answer, "+OK\r\n-ERR 'Invalid Publish Subject'\r\n+OK\r\n");
+}
+
+#[tokio::test]
+async fn a_silent_member_is_pinged_then_passed_over_then_dropped() {
+    // The server and its clients share this thread, so a slow machine delays the pings too.
+    let server = Server::with_pings(CONFIG, Duration::from_millis(100)).await;
+    let (mut dead, idle) = (server.socket().await, server.client().await);
+    dead.write_all(b"SUB job crew 1\r\nSUB alone crew 2\r\n").await.unwrap();
+    let _kept = idle.subscribe("other").await.unwrap();
+    server.has_bindings(3).await;
+
+    let mut heard = String::new();
+    while heard != "PING\r\n".repeat(2) {
+        assert!(in_time(dead.read_line(&mut heard)).await.unwrap() > 0);
+    }
+    // A group with no better member still tries the silent one.
+    let jobs = ["SUB job crew 3\r\n", &"PUB job 0\r\n\r\n".repeat(50), "PUB alone 0\r\n\r\n"];
+    assert_eq!(server.answer(jobs.concat()).await.matches("MSG job 3").count(), 50);
+    in_time(dead.read_to_string(&mut heard)).await.unwrap();
+    assert_eq!(heard.matches("PING").count() as u64, MAX_PINGS_OUT);
+    assert_eq!(heard.replace("PING\r\n", ""), "MSG alone 2 0\r\n\r\n-ERR 'Stale Connection'\r\n");
+
+    // A client that answers its pings was idle for as long, and is still on its first connection.
+    server.has_bindings(1).await;
+    assert_eq!(idle.statistics().connects.load(std::sync::atomic::Ordering::Relaxed), 1);
 }
