@@ -88,6 +88,20 @@ pub enum Error {
     )]
     #[non_exhaustive]
     ForeignCursor,
+    /// A node of a table in etcd has been stale for too long to route from its copy.
+    #[error(
+        "the node refuses to route: its table has been stale since Unix time {}",
+        .since.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_secs()
+    )]
+    #[non_exhaustive]
+    Stale {
+        /// When it became stale.
+        since: std::time::SystemTime,
+    },
+    /// A node of a table in etcd has left, or its runtime has shut down.
+    #[error("the node refuses to route: it has stopped following etcd")]
+    #[non_exhaustive]
+    Stopped,
 }
 
 impl Error {
