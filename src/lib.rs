@@ -130,7 +130,7 @@ pub use router::{
     Binding, Bindings, Config, Cursor, Destinations, Difference, Group, GroupId, Matches,
     OwnedBinding, QueueFull, Router, Routes, Snapshot, Ticket,
 };
-pub use syntax::{CompareError, Dialect, Pattern, SyntaxError};
+pub use syntax::{CompareError, Dialect, Pattern, Rewrite, SyntaxError};
 pub use table::{Batch, Change, Error, Outcome, Receipt, Stats};
 
 /// Runs the Rust in the manual.

@@ -59,7 +59,7 @@ impl<'a, D, V> Binding<'a, D, V> {
     /// The first that `out` gives.
     pub fn write_pattern(&self, mut out: impl io::Write) -> io::Result<()> {
         let mut written = Ok(());
-        self.row.spell(self.table.syntax().dialect, |bytes| {
+        self.row.spell(self.table.syntax().grammar, |bytes| {
             if written.is_ok() {
                 written = out.write_all(bytes);
             }

@@ -43,6 +43,34 @@ impl Config {
         }
     }
 
+    /// Keeps the dialect's rules, and spells them with another separator and other wildcards: `one`
+    /// for exactly one word, and `many` for a run of words. The dialect's own symbols become text.
+    ///
+    /// ```
+    /// use topicswap::{Config, Dialect, Router};
+    ///
+    /// let paths: Router<u32> = Router::with_config(Config::new(Dialect::Amqp).with_symbols(b'/', "*", "**")?);
+    /// paths.bind("src/**/mod.rs", 1)?;
+    /// assert!(paths.has_match("src/trie/read/mod.rs")?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`SyntaxError::InvalidSymbols`] unless the separator is an ASCII punctuation mark, and the
+    /// wildcards are two different texts of 1 to 7 bytes without it, white space or control
+    /// characters. No symbol may have a `$`.
+    pub fn with_symbols(
+        mut self,
+        separator: u8,
+        one: &str,
+        many: &str,
+    ) -> Result<Self, SyntaxError> {
+        self.syntax.grammar = self.syntax.grammar.respelt(separator, one, many)?;
+        self.syntax.dialect = self.syntax.grammar;
+        self.syntax.is_dialect_assumed = false;
+        Ok(self)
+    }
+
     /// Limits the bytes in a key or a pattern.
     pub const fn with_max_bytes(mut self, bytes: u16) -> Self {
         self.syntax.max_bytes = bytes as u32;
@@ -119,7 +147,31 @@ impl Config {
     /// The syntax of patterns and keys.
     #[must_use]
     pub const fn dialect(&self) -> Dialect {
-        self.syntax.dialect
+        self.syntax.grammar.dialect
+    }
+
+    /// The separator and the two wildcards, as [`with_symbols`](Self::with_symbols) takes them.
+    #[must_use]
+    pub fn symbols(&self) -> (u8, &str, &str) {
+        let grammar = &self.syntax.grammar;
+        (grammar.separator, grammar.one.as_str(), grammar.many.as_str())
+    }
+
+    /// Whether `text` is one word that stands only for itself, and so is safe to put in a pattern.
+    /// It must not be empty or a wildcard, nor have the separator or anything that the dialect forbids.
+    ///
+    /// ```
+    /// let mqtt = topicswap::Config::new(topicswap::Dialect::Mqtt);
+    /// assert!(mqtt.is_word("pump7"));
+    /// assert!(!mqtt.is_word("+") && !mqtt.is_word("pump7/#") && !mqtt.is_word(""));
+    /// ```
+    #[must_use]
+    pub fn is_word(&self, text: impl AsRef<[u8]>) -> bool {
+        let (text, grammar) = (text.as_ref(), &self.syntax.grammar);
+        !text.is_empty()
+            && !text.contains(&grammar.separator)
+            && grammar.wildcard(text).is_none()
+            && self.check_pattern(text).is_ok()
     }
 
     /// Checks a pattern without binding it.

@@ -88,7 +88,7 @@ impl<D, V> Snapshot<D, V> {
         if *signature != table.sign(place) {
             return Err(Error::ForeignCursor);
         }
-        let mut path = Path::new(&place.pattern, table.syntax().dialect, view.hasher());
+        let mut path = Path::new(&place.pattern, table.syntax().grammar, view.hasher());
         path.set_group(place.group.checked_sub(1));
         let rest_of_row = view.find(&path).zip(place.key.checked_add(1));
         Ok(Bindings {

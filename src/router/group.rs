@@ -36,7 +36,7 @@ impl<'a, D, V> Group<'a, D, V> {
     /// A key for what the caller keeps about this group, such as a round-robin counter.
     #[must_use]
     pub fn id(&self) -> GroupId {
-        let (row, by_name) = (self.rows[0], self.table.syntax().dialect.groups_by_name());
+        let (row, by_name) = (self.rows[0], self.table.syntax().grammar.groups_by_name());
         GroupId(row.group().filter(|_| by_name).unwrap_or(row.id()))
     }
 

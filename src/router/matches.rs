@@ -77,7 +77,7 @@ impl<'a, D, V> Matches<'a, D, V> {
     /// # Ok::<(), topicswap::Error>(())
     /// ```
     pub fn groups(&self) -> impl Iterator<Item = Group<'_, D, V>> {
-        let (table, by_name) = (&*self.table, self.table.syntax().dialect.groups_by_name());
+        let (table, by_name) = (&*self.table, self.table.syntax().grammar.groups_by_name());
         let rows = self.rows.iter().map(|&at| table.view().row(at)).chain(self.cached.clone());
         let mut rows: SmallVec<[_; 4]> = rows.filter(|row| row.is_grouped()).collect();
         // Ids stay with their rows, so a group's order does not depend on the shape of the trie.

@@ -4,7 +4,7 @@ use std::slice;
 
 use smallvec::SmallVec;
 
-use crate::syntax::{Dialect, algebra};
+use crate::syntax::{Grammar, algebra};
 use crate::table::{Error, Matched, Table};
 use crate::trie::{Ordered, Path, Relation, Row, RowAt, RowCopies, Search, View};
 
@@ -30,7 +30,7 @@ pub(super) enum Rows<'a> {
 #[derive(Clone)]
 pub(super) struct Query<'a> {
     question: Question,
-    dialect: Dialect,
+    grammar: Grammar,
     text: Text,
     path: Path,
     candidates: Candidates<'a>,
@@ -64,8 +64,8 @@ impl<'a> Rows<'a> {
                 Candidates::Routed(table.rows_at_sample(pattern, &path))
             }
         };
-        let (dialect, text) = (table.syntax().dialect, Text::from_slice(pattern));
-        Ok(Self::Answering(Box::new(Query { question, dialect, text, path, candidates })))
+        let (grammar, text) = (table.syntax().grammar, Text::from_slice(pattern));
+        Ok(Self::Answering(Box::new(Query { question, grammar, text, path, candidates })))
     }
 
     #[inline]
@@ -113,15 +113,15 @@ impl<'a> Query<'a> {
 
     fn is_answered_by_algebra(&self, row: Row<'_>) -> bool {
         let mut text = Text::new();
-        row.spell(self.dialect, |bytes| text.extend_from_slice(bytes));
+        row.spell(self.grammar, |bytes| text.extend_from_slice(bytes));
         let (query, bound) =
-            (algebra::terms(&self.text, self.dialect), algebra::terms(&text, self.dialect));
+            (algebra::terms(&self.text, self.grammar), algebra::terms(&text, self.grammar));
         // A comparison costs at most the product of two lengths, and the router's limits bound both.
         let answer = match self.question {
             Question::Equals => Ok(query == bound),
-            Question::Covers => algebra::covers(&query, &bound, self.dialect, usize::MAX),
-            Question::IsCoveredBy => algebra::covers(&bound, &query, self.dialect, usize::MAX),
-            Question::Overlaps => algebra::overlaps(&query, &bound, self.dialect, usize::MAX),
+            Question::Covers => algebra::covers(&query, &bound, self.grammar, usize::MAX),
+            Question::IsCoveredBy => algebra::covers(&bound, &query, self.grammar, usize::MAX),
+            Question::Overlaps => algebra::overlaps(&query, &bound, self.grammar, usize::MAX),
         };
         answer == Ok(true)
     }

@@ -312,7 +312,7 @@ impl<D, V> fmt::Debug for Snapshot<D, V> {
             .finish_non_exhaustive()?;
         if f.alternate() {
             writeln!(f)?;
-            self.table.view().dump(self.table.syntax().dialect, f)?;
+            self.table.view().dump(self.table.syntax().grammar, f)?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@
 
 use smallvec::SmallVec;
 
-use super::{CompareError, Dialect, Token, Words, tokens};
+use super::{CompareError, Dialect, Grammar, Token, Words, tokens};
 
 /// The most word comparisons that comparing one pattern with another may need: 16 times what two
 /// patterns of the default 256 words could.
@@ -25,10 +25,10 @@ pub(crate) enum Term<'a> {
 
 pub(crate) type Terms<'a> = SmallVec<[Term<'a>; 16]>;
 
-/// `pattern` is valid in `dialect`.
-pub(crate) fn terms(pattern: &[u8], dialect: Dialect) -> Terms<'_> {
+/// `pattern` is valid in `grammar`.
+pub(crate) fn terms(pattern: &[u8], grammar: Grammar) -> Terms<'_> {
     let mut terms = Terms::new();
-    tokens(pattern, dialect, |token| {
+    tokens(pattern, grammar, |token| {
         terms.push(match token {
             Token::Word(place) => Term::Word(&pattern[place]),
             Token::One => Term::One,
@@ -38,11 +38,11 @@ pub(crate) fn terms(pattern: &[u8], dialect: Dialect) -> Terms<'_> {
     terms
 }
 
-/// `key` is valid in `dialect`.
-pub(super) fn matches(pattern: &[Term], key: &[u8], dialect: Dialect) -> bool {
+/// `key` is valid in `grammar`.
+pub(super) fn matches(pattern: &[Term], key: &[u8], grammar: Grammar) -> bool {
     let mut words = Terms::new();
-    words.extend(Words::new(key, dialect.separator()).map(|place| Term::Word(&key[place])));
-    !is_hidden(&words, pattern, dialect) && spans(pattern, &words, includes)
+    words.extend(Words::new(key, grammar.separator).map(|place| Term::Word(&key[place])));
+    !is_hidden(&words, pattern, grammar) && spans(pattern, &words, includes)
 }
 
 /// Whether every key of `narrow` is a key of `wide`.
@@ -53,10 +53,10 @@ pub(super) fn matches(pattern: &[Term], key: &[u8], dialect: Dialect) -> bool {
 pub(crate) fn covers(
     wide: &[Term],
     narrow: &[Term],
-    dialect: Dialect,
+    grammar: Grammar,
     max_comparisons: usize,
 ) -> Result<bool, CompareError> {
-    if is_hidden(narrow, wide, dialect) {
+    if is_hidden(narrow, wide, grammar) {
         return Ok(false);
     }
     check_cost(wide, narrow, max_comparisons)?;
@@ -70,7 +70,7 @@ pub(crate) fn covers(
             [Many, ..] => covers_all(&[&[One, Many, EMPTY]]),
             _ => covers_all(&[&[EMPTY, One, Many]]),
         }
-    } else if dialect == Dialect::Mqtt && narrow == [Term::Many] {
+    } else if grammar.dialect == Dialect::Mqtt && narrow == [Term::Many] {
         covers_all(&[&[Term::One, Term::Many]])
     } else {
         covers_all(&[narrow])
@@ -81,10 +81,10 @@ pub(crate) fn covers(
 pub(crate) fn overlaps(
     left: &[Term],
     right: &[Term],
-    dialect: Dialect,
+    grammar: Grammar,
     max_comparisons: usize,
 ) -> Result<bool, CompareError> {
-    if is_hidden(left, right, dialect) || is_hidden(right, left, dialect) {
+    if is_hidden(left, right, grammar) || is_hidden(right, left, grammar) {
         return Ok(false);
     }
     let (pattern, fixed) = match (left.contains(&Term::Many), right.contains(&Term::Many)) {
@@ -104,10 +104,10 @@ pub(crate) fn overlaps(
 }
 
 /// MQTT's `$` rule: whether no key of `text` can reach `pattern`.
-fn is_hidden(text: &[Term], pattern: &[Term], dialect: Dialect) -> bool {
+fn is_hidden(text: &[Term], pattern: &[Term], grammar: Grammar) -> bool {
     matches!(
         (text.first(), pattern.first()),
-        (Some(Term::Word(word)), Some(Term::One | Term::Many)) if dialect.hides_from_wildcards(word)
+        (Some(Term::Word(word)), Some(Term::One | Term::Many)) if grammar.hides_from_wildcards(word)
     )
 }
 

@@ -1,57 +1,110 @@
 //! Which words of a key each wildcard of a pattern takes.
 
-use super::algebra::Term;
-use super::{Dialect, Words};
+use std::ops::Range;
 
-/// The words of each wildcard, if `pattern` matches `key`, which is valid in `dialect`.
-pub(super) fn captures<'k>(
-    pattern: &[Term],
-    key: &'k [u8],
-    dialect: Dialect,
-) -> Option<Vec<Vec<&'k [u8]>>> {
-    if dialect.hides_from_wildcards(key) && !matches!(pattern.first(), Some(Term::Word(_))) {
-        return None;
-    }
-    let words: Vec<&[u8]> = Words::new(key, dialect.separator()).map(|at| &key[at]).collect();
-    let starts = starts(pattern, &words)?;
-    let mut captures: Vec<Vec<&[u8]>> = Vec::new();
-    for (term, place) in pattern.iter().zip(starts.windows(2)) {
-        let taken = &words[place[0]..place[1]];
-        match term {
-            Term::Word(_) => {}
-            // `>` is one wildcard, but two terms.
-            Term::Many if dialect == Dialect::Nats => captures.last_mut()?.extend(taken),
-            Term::One | Term::Many => captures.push(taken.to_vec()),
-        }
-    }
-    Some(captures)
+use super::{Grammar, Token};
+
+/// A run of a key's words, from where the first starts to where the word after the last would.
+/// So an empty run is no word at all, and a run of one byte is one empty word.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Run {
+    start: u32,
+    next: u32,
 }
 
-/// The word at which each term starts, and then the number of words.
+impl Run {
+    /// The place of the words with the separators between them, unless there are none.
+    pub fn place(self) -> Option<Range<usize>> {
+        (self.next > self.start).then(|| self.start as usize..self.next as usize - 1)
+    }
+}
+
+/// How many wildcards the pattern of `tokens` was written with.
+pub(super) fn count_wildcards(tokens: &[Token], grammar: Grammar) -> usize {
+    let is_written = |token: &&Token| match token {
+        Token::Word(_) => false,
+        Token::One => true,
+        Token::Many => !grammar.many_needs_a_word(),
+    };
+    tokens.iter().filter(is_written).count()
+}
+
+/// Whether `pattern`, which has these `tokens`, matches the valid `key`. If so, `runs` has what each
+/// wildcard took, for as many as it has room for.
 ///
 /// On a mismatch only the latest `#` takes another word: whatever an earlier one could take, this
 /// one can. So the cost is at most the product of the two lengths.
-fn starts(pattern: &[Term], words: &[&[u8]]) -> Option<Vec<usize>> {
-    let mut starts = vec![0; pattern.len() + 1];
-    let (mut term, mut after_many) = (0, None);
+pub(super) fn capture(
+    (pattern, tokens): (&[u8], &[Token]),
+    key: &[u8],
+    grammar: Grammar,
+    runs: &mut [Run],
+) -> bool {
+    if grammar.hides_from_wildcards(key) && !matches!(tokens.first(), Some(Token::Word(_))) {
+        return false;
+    }
+    // The empty key has no words. Any other ends as if a separator followed it.
+    let end = if key.is_empty() { 0 } else { key.len() + 1 };
+    let word_at =
+        |at: usize| key.get(at..).filter(|_| at < end)?.split(|&it| it == grammar.separator).next();
+    let (mut now, mut after_many) = (Progress::default(), None);
     loop {
-        let at = starts[term];
-        let taken = match (pattern.get(term), words.get(at)) {
-            (None, None) => return Some(starts),
-            (Some(Term::Many), _) => {
-                after_many = Some(term + 1);
-                0
+        match (tokens.get(now.token), word_at(now.at)) {
+            (None, None) => return true,
+            (Some(Token::Many), _) => {
+                // NATS's `>` goes on from the `One` before it.
+                if !grammar.many_needs_a_word() {
+                    now.start_run(runs);
+                }
+                now.token += 1;
+                if now.token == tokens.len() {
+                    now.extend_run(end, runs);
+                }
+                after_many = Some(now);
             }
-            (Some(Term::One), Some(_)) => 1,
-            (Some(Term::Word(word)), Some(facing)) if word == facing => 1,
-            (Some(_), None) => return None,
+            (Some(Token::One), Some(word)) => {
+                now.start_run(runs);
+                now.extend_run(now.at + word.len() + 1, runs);
+                now.token += 1;
+            }
+            (Some(Token::Word(place)), Some(word)) if pattern[place.clone()] == *word => {
+                now.at += word.len() + 1;
+                now.token += 1;
+            }
+            (Some(_), None) => return false,
             (_, Some(_)) => {
-                term = after_many?;
-                starts[term] += 1;
-                continue;
+                let Some(retry) = &mut after_many else { return false };
+                let Some(word) = word_at(retry.at) else { return false };
+                retry.extend_run(retry.at + word.len() + 1, runs);
+                now = *retry;
             }
-        };
-        term += 1;
-        starts[term] = at + taken;
+        }
+    }
+}
+
+/// How far a match has got.
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    token: usize,
+    /// Where the key's next word starts.
+    at: usize,
+    /// The wildcards that have been met.
+    wildcards: usize,
+}
+
+impl Progress {
+    fn start_run(&mut self, runs: &mut [Run]) {
+        if let Some(run) = runs.get_mut(self.wildcards) {
+            *run = Run { start: self.at as u32, next: self.at as u32 };
+        }
+        self.wildcards += 1;
+    }
+
+    /// Gives the latest wildcard the words up to `next`.
+    fn extend_run(&mut self, next: usize, runs: &mut [Run]) {
+        if let Some(run) = runs.get_mut(self.wildcards - 1) {
+            run.next = next as u32;
+        }
+        self.at = next;
     }
 }

@@ -61,19 +61,6 @@ impl Dialect {
             Self::Nats => b'>',
         }
     }
-
-    /// Whether members that joined on different patterns under one name are one group. So it is
-    /// with NATS's queue groups. An MQTT shared subscription is a name and a filter.
-    #[inline]
-    pub(crate) fn groups_by_name(self) -> bool {
-        self == Self::Nats
-    }
-
-    /// Whether only a pattern that starts with a literal word can match `key`.
-    #[inline]
-    pub(crate) fn hides_from_wildcards(self, key: &[u8]) -> bool {
-        self == Self::Mqtt && key.first() == Some(&b'$')
-    }
 }
 
 impl fmt::Display for Dialect {

@@ -1,6 +1,7 @@
 //! Why a text is not valid, or two patterns cannot be compared.
 
 use super::Dialect;
+use super::wildcard::Wildcard;
 
 /// Why a pattern or a key is not valid. Offsets count bytes from 0.
 ///
@@ -59,31 +60,37 @@ pub enum SyntaxError {
     },
     /// A wildcard in a key, where
     /// [`Config::with_wildcards_in_keys`](crate::Config::with_wildcards_in_keys) is off.
-    #[error("the wildcard `{wildcard}` at byte {offset} is allowed only in a pattern")]
+    #[error("the wildcard `{spelling}` at byte {offset} is allowed only in a pattern")]
     #[non_exhaustive]
     WildcardInKey {
         /// Where it is.
         offset: usize,
-        /// The wildcard.
+        /// The wildcard, or the first character of a longer one.
         wildcard: char,
+        #[doc(hidden)]
+        spelling: Wildcard,
     },
     /// A wildcard that shares its word with other characters, in MQTT.
-    #[error("the wildcard `{wildcard}` at byte {offset} must be a whole word")]
+    #[error("the wildcard `{spelling}` at byte {offset} must be a whole word")]
     #[non_exhaustive]
     PartialWildcard {
         /// Where it is.
         offset: usize,
-        /// The wildcard.
+        /// The wildcard, or the first character of a longer one.
         wildcard: char,
+        #[doc(hidden)]
+        spelling: Wildcard,
     },
     /// MQTT's `#` or NATS's `>` before the last word.
-    #[error("the wildcard `{wildcard}` at byte {offset} must be the last word")]
+    #[error("the wildcard `{spelling}` at byte {offset} must be the last word")]
     #[non_exhaustive]
     WildcardNotLast {
         /// Where it is.
         offset: usize,
-        /// The wildcard.
+        /// The wildcard, or the first character of a longer one.
         wildcard: char,
+        #[doc(hidden)]
+        spelling: Wildcard,
     },
     /// From [`Config::split_shared`](crate::Config::split_shared): `$share/` without a group name
     /// and a filter after it, or with another `$share/`.
@@ -110,6 +117,36 @@ pub enum SyntaxError {
         /// The dialect that it is written for.
         dialect: Dialect,
     },
+    /// From [`Config::with_symbols`](crate::Config::with_symbols): symbols that clash.
+    #[error("these symbols cannot be used: {reason}")]
+    #[non_exhaustive]
+    InvalidSymbols {
+        /// What is wrong with them.
+        reason: &'static str,
+    },
+    /// From [`Rewrite::new`](crate::Rewrite::new): a `$1` or `${1}` that names no wildcard.
+    #[error("the `$` at byte {offset} must name one of {wildcards} wildcards, counting from `$1`")]
+    #[non_exhaustive]
+    InvalidReference {
+        /// Where it is in the template.
+        offset: usize,
+        /// How many can be named: those of the pattern, up to 32.
+        wildcards: usize,
+    },
+}
+
+impl SyntaxError {
+    pub(super) fn wildcard_in_key(offset: usize, spelling: Wildcard) -> Self {
+        Self::WildcardInKey { offset, wildcard: spelling.first_char(), spelling }
+    }
+
+    pub(super) fn partial_wildcard(offset: usize, spelling: Wildcard) -> Self {
+        Self::PartialWildcard { offset, wildcard: spelling.first_char(), spelling }
+    }
+
+    pub(super) fn wildcard_not_last(offset: usize, spelling: Wildcard) -> Self {
+        Self::WildcardNotLast { offset, wildcard: spelling.first_char(), spelling }
+    }
 }
 
 /// Why two patterns were not compared.
@@ -143,4 +180,8 @@ pub enum CompareError {
         /// The most comparisons of one word with another that are allowed.
         limit: usize,
     },
+    /// The patterns have one dialect, but different [symbols](crate::Config::with_symbols).
+    #[error("the patterns are written with different separators or wildcards")]
+    #[non_exhaustive]
+    DifferentSymbols,
 }

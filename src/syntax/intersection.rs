@@ -9,20 +9,20 @@ use std::collections::BTreeSet;
 use hashbrown::HashSet;
 
 use super::algebra::{MAX_COMPARISONS, Term, Terms, covers, overlaps};
-use super::{CompareError, Dialect};
+use super::{CompareError, Grammar};
 
 /// The texts of patterns that together have the keys of both `left` and `right`.
 pub(super) fn intersection<'a>(
     left: &[Term<'a>],
     right: &[Term<'a>],
-    dialect: Dialect,
+    grammar: Grammar,
 ) -> Result<BTreeSet<Vec<u8>>, CompareError> {
-    if !overlaps(left, right, dialect, MAX_COMPARISONS)? {
+    if !overlaps(left, right, grammar, MAX_COMPARISONS)? {
         return Ok(BTreeSet::new());
     }
     for (wide, narrow) in [(left, right), (right, left)] {
-        if covers(wide, narrow, dialect, MAX_COMPARISONS)? {
-            return Ok(spell(narrow, dialect).into_iter().collect());
+        if covers(wide, narrow, grammar, MAX_COMPARISONS)? {
+            return Ok(spell(narrow, grammar).into_iter().collect());
         }
     }
 
@@ -41,7 +41,7 @@ pub(super) fn intersection<'a>(
             pending.extend(seen.insert(state.clone()).then_some(state));
         };
         match (left, right) {
-            ([], []) => texts.extend(spell(&done, dialect)),
+            ([], []) => texts.extend(spell(&done, grammar)),
             // They share words until one of them ends.
             ([Term::Many, after_left @ ..], [Term::Many, after_right @ ..]) => {
                 go_on(Some(Term::Many), after_left, right);
@@ -63,16 +63,16 @@ pub(super) fn intersection<'a>(
 }
 
 /// `None` for one empty word, which no key is: the empty text has no words.
-fn spell(terms: &[Term], dialect: Dialect) -> Option<Vec<u8>> {
+fn spell(terms: &[Term], grammar: Grammar) -> Option<Vec<u8>> {
     let word = |term: &Term<'_>| match *term {
         Term::Word(word) => word.to_vec(),
-        Term::One => vec![dialect.single_wildcard()],
-        Term::Many => vec![dialect.multi_wildcard()],
+        Term::One => grammar.one.as_bytes().to_vec(),
+        Term::Many => grammar.many.as_bytes().to_vec(),
     };
     let mut words: Vec<_> = terms.iter().map(word).collect();
     // `>` stands for both terms.
-    if dialect == Dialect::Nats && terms.ends_with(&[Term::One, Term::Many]) {
+    if grammar.many_needs_a_word() && terms.ends_with(&[Term::One, Term::Many]) {
         words.remove(words.len() - 2);
     }
-    (terms != [Term::Word(b"")]).then(|| words.join(&dialect.separator()))
+    (terms != [Term::Word(b"")]).then(|| words.join(&grammar.separator))
 }

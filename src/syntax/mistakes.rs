@@ -5,8 +5,8 @@
 
 use super::{Dialect, Syntax, SyntaxError};
 
-/// Starts a shared subscription in MQTT 5 (section 4.8.2): `$share/GROUP/FILTER`.
-const SHARE: &[u8] = b"$share/";
+/// The first word of a shared subscription in MQTT 5 (section 4.8.2): `$share/GROUP/FILTER`.
+const SHARE: &[u8] = b"$share";
 
 impl Syntax {
     /// Checks a pattern that a caller has written, to bind it or to ask about it.
@@ -29,7 +29,8 @@ impl Syntax {
     /// What follows the prefix, if `text` is a shared subscription.
     #[inline]
     fn strip_share<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
-        text.strip_prefix(SHARE).filter(|_| self.dialect == Dialect::Mqtt)
+        let rest = text.strip_prefix(SHARE).filter(|_| self.grammar.dialect == Dialect::Mqtt)?;
+        rest.strip_prefix(&[self.grammar.separator])
     }
 
     pub fn split_shared(self, filter: &str) -> Result<(Option<&str>, &str), SyntaxError> {
@@ -39,9 +40,12 @@ impl Syntax {
         // The whole text first, so that offsets count from its start. Only the real filter is
         // bound, so only its words count.
         Self { max_words: u32::MAX, ..self }.check_grammar(filter.as_bytes())?;
-        match filter[filter.len() - shared.len()..].split_once('/') {
-            None | Some(("" | "+", _) | (_, "")) => Err(SyntaxError::InvalidShare),
-            Some((_, real)) if self.strip_share(real.as_bytes()).is_some() => {
+        match filter[filter.len() - shared.len()..].split_once(char::from(self.grammar.separator)) {
+            None | Some(("", _) | (_, "")) => Err(SyntaxError::InvalidShare),
+            Some((group, real))
+                if self.grammar.one.is(group.as_bytes())
+                    || self.strip_share(real.as_bytes()).is_some() =>
+            {
                 Err(SyntaxError::InvalidShare)
             }
             Some((group, real)) => {
@@ -59,7 +63,7 @@ fn plain_dialect_of(pattern: &[u8]) -> Option<Dialect> {
         return is_valid_in(Dialect::Nats).then_some(Dialect::Nats);
     }
     let has_mqtt_mark =
-        pattern.contains(&b'+') || pattern.ends_with(b"/#") || pattern.starts_with(SHARE);
+        pattern.contains(&b'+') || pattern.ends_with(b"/#") || pattern.starts_with(b"$share/");
     (has_mqtt_mark && is_valid_in(Dialect::Mqtt) && !has_amqp_wildcard(pattern))
         .then_some(Dialect::Mqtt)
 }

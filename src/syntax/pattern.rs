@@ -4,14 +4,16 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
+use smallvec::SmallVec;
+
 use super::algebra::{self, MAX_COMPARISONS, Terms};
-use super::captures::captures;
+use super::captures::{Run, capture, count_wildcards};
 use super::intersection::intersection;
-use super::{CompareError, Dialect, Syntax, SyntaxError};
+use super::{CompareError, Dialect, Grammar, Syntax, SyntaxError, Token, tokens};
 
 /// A valid pattern, on its own: for retained messages, permissions and listings.
 ///
-/// Two patterns are equal when their text and dialect are. `#` and `#.#` match the same keys, and
+/// Two patterns are equal when their text, dialect and symbols are. `#` and `#.#` match the same keys, and
 /// so [cover](Self::covers) each other, but are not equal.
 ///
 /// ```
@@ -25,7 +27,7 @@ use super::{CompareError, Dialect, Syntax, SyntaxError};
 #[derive(Clone)]
 pub struct Pattern {
     text: Box<[u8]>,
-    syntax: Syntax,
+    pub(super) syntax: Syntax,
 }
 
 impl Pattern {
@@ -53,7 +55,7 @@ impl Pattern {
     /// The dialect it was written in.
     #[must_use]
     pub fn dialect(&self) -> Dialect {
-        self.syntax.dialect
+        self.syntax.grammar.dialect
     }
 
     /// Whether a router would send `key` to a destination bound with this pattern.
@@ -74,7 +76,7 @@ impl Pattern {
     pub fn matches(&self, key: impl AsRef<[u8]>) -> Result<bool, SyntaxError> {
         let key = key.as_ref();
         self.syntax.check_key(key)?;
-        Ok(algebra::matches(&self.terms(), key, self.dialect()))
+        Ok(algebra::matches(&self.terms(), key, self.syntax.grammar))
     }
 
     /// The words of `key` that each wildcard took, in the order of the wildcards, or `None` if the
@@ -102,7 +104,14 @@ impl Pattern {
     ) -> Result<Option<Vec<Vec<&'k [u8]>>>, SyntaxError> {
         let key = key.as_ref();
         self.syntax.check_key(key)?;
-        Ok(captures(&self.terms(), key, self.dialect()))
+        let (tokens, grammar) = (self.tokens(), self.syntax.grammar);
+        let mut runs = vec![Run::default(); count_wildcards(&tokens, grammar)];
+        let is_match = capture((&self.text, &tokens), key, grammar, &mut runs);
+        let words = |run: Run| match run.place() {
+            Some(place) => key[place].split(|&byte| byte == grammar.separator).collect(),
+            None => Vec::new(),
+        };
+        Ok(is_match.then(|| runs.into_iter().map(words).collect()))
     }
 
     /// Whether this pattern matches every key that `other` does: may a client that is allowed
@@ -121,10 +130,10 @@ impl Pattern {
     /// ```
     ///
     /// # Errors
-    /// If the dialects differ, or the patterns are [too long](CompareError::TooCostly) to compare.
+    /// If the dialects or symbols differ, or the patterns are [too long](CompareError::TooCostly) to compare.
     pub fn covers(&self, other: &Self) -> Result<bool, CompareError> {
-        let dialect = self.shared_dialect(other)?;
-        algebra::covers(&self.terms(), &other.terms(), dialect, MAX_COMPARISONS)
+        let grammar = self.shared_grammar(other)?;
+        algebra::covers(&self.terms(), &other.terms(), grammar, MAX_COMPARISONS)
     }
 
     /// Whether some key matches both patterns: could this subscription see a forbidden topic?
@@ -141,10 +150,10 @@ impl Pattern {
     /// ```
     ///
     /// # Errors
-    /// If the dialects differ, or the patterns are [too long](CompareError::TooCostly) to compare.
+    /// If the dialects or symbols differ, or the patterns are [too long](CompareError::TooCostly) to compare.
     pub fn overlaps(&self, other: &Self) -> Result<bool, CompareError> {
-        let dialect = self.shared_dialect(other)?;
-        algebra::overlaps(&self.terms(), &other.terms(), dialect, MAX_COMPARISONS)
+        let grammar = self.shared_grammar(other)?;
+        algebra::overlaps(&self.terms(), &other.terms(), grammar, MAX_COMPARISONS)
     }
 
     /// Patterns that together match exactly the keys which match both: what may a client that
@@ -164,25 +173,34 @@ impl Pattern {
     /// ```
     ///
     /// # Errors
-    /// If the dialects differ, or if AMQP patterns with many `#` can be interleaved in
+    /// If the dialects or symbols differ, or if AMQP patterns with many `#` can be interleaved in
     /// [too many ways](CompareError::TooCostly) to list.
     pub fn intersection(&self, other: &Self) -> Result<Vec<Self>, CompareError> {
-        let texts = intersection(&self.terms(), &other.terms(), self.shared_dialect(other)?)?;
+        let texts = intersection(&self.terms(), &other.terms(), self.shared_grammar(other)?)?;
         Ok(texts.into_iter().map(|text| Self::checked(text.into(), self.syntax)).collect())
     }
 
-    fn shared_dialect(&self, other: &Self) -> Result<Dialect, CompareError> {
-        let (left, right) = (self.dialect(), other.dialect());
-        if left == right { Ok(left) } else { Err(CompareError::DifferentDialects { left, right }) }
+    fn shared_grammar(&self, other: &Self) -> Result<Grammar, CompareError> {
+        match (self.dialect(), other.dialect()) {
+            (left, right) if left != right => Err(CompareError::DifferentDialects { left, right }),
+            _ if self.syntax.grammar != other.syntax.grammar => Err(CompareError::DifferentSymbols),
+            _ => Ok(self.syntax.grammar),
+        }
     }
 
     fn terms(&self) -> Terms<'_> {
-        algebra::terms(&self.text, self.dialect())
+        algebra::terms(&self.text, self.syntax.grammar)
+    }
+
+    pub(super) fn tokens(&self) -> SmallVec<[Token; 8]> {
+        let mut all = SmallVec::new();
+        tokens(&self.text, self.syntax.grammar, |token| all.push(token));
+        all
     }
 
     /// Leaves out the limits, so that a listed pattern equals the same one parsed.
-    fn identity(&self) -> (&[u8], Dialect) {
-        (&self.text, self.dialect())
+    fn identity(&self) -> (&[u8], Grammar) {
+        (&self.text, self.syntax.grammar)
     }
 }
 

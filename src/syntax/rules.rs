@@ -5,7 +5,7 @@ use std::ops::Range;
 use wide::u8x16;
 
 use super::split::positions;
-use super::{Dialect, STRIDE, SyntaxError, Words};
+use super::{Dialect, Grammar, STRIDE, SyntaxError, Words};
 
 /// One step of a pattern, in terms that all dialects share.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,10 +18,12 @@ pub(crate) enum Token {
     Many,
 }
 
-/// A dialect with its limits.
+/// A grammar with its limits and settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Syntax {
-    pub dialect: Dialect,
+    pub grammar: Grammar,
+    /// The same, under the name that the writer knows.
+    pub dialect: Grammar,
     pub max_bytes: u32,
     pub max_words: u32,
     /// Whether a key may have wildcard characters, as ordinary text.
@@ -40,7 +42,8 @@ impl Syntax {
             Dialect::Nats => 4_096,
         };
         Self {
-            dialect,
+            grammar: Grammar::new(dialect),
+            dialect: Grammar::new(dialect),
             max_bytes,
             max_words: 256,
             wildcards_in_keys: matches!(dialect, Dialect::Nats),
@@ -57,7 +60,7 @@ impl Syntax {
     #[inline]
     pub fn check_grammar(&self, pattern: &[u8]) -> Result<(), SyntaxError> {
         self.check_size(pattern)?;
-        match self.dialect {
+        match self.grammar.dialect {
             Dialect::Amqp => Ok(()),
             _ if self.is_plain_pattern(pattern) => Ok(()),
             _ => self.check_content(pattern, Role::Pattern),
@@ -75,7 +78,7 @@ impl Syntax {
 
     pub fn check_key(&self, key: &[u8]) -> Result<(), SyntaxError> {
         self.check_size(key)?;
-        match self.dialect {
+        match self.grammar.dialect {
             Dialect::Amqp => Ok(()),
             _ => self.check_content(key, Role::Key),
         }
@@ -85,7 +88,7 @@ impl Syntax {
     #[inline(always)]
     pub fn is_plain_key(&self, key: &[u8]) -> bool {
         key.len() < self.max_bytes.min(self.max_words) as usize
-            && (self.dialect == Dialect::Amqp || self.is_plain_and_literal(key))
+            && (self.grammar.dialect == Dialect::Amqp || self.is_plain_and_literal(key))
     }
 
     #[inline]
@@ -100,7 +103,7 @@ impl Syntax {
 
     fn check_words(&self, text: &[u8]) -> Result<(), SyntaxError> {
         let (words, limit) =
-            (Words::new(text, self.dialect.separator()).count(), self.max_words as usize);
+            (Words::new(text, self.grammar.separator).count(), self.max_words as usize);
         if words > limit { Err(SyntaxError::TooManyWords { words, limit }) } else { Ok(()) }
     }
 
@@ -116,11 +119,9 @@ impl Syntax {
     /// its role allows them. Such a text is valid in both MQTT and NATS.
     #[inline(always)]
     fn is_plain(&self, mut text: &[u8], role: Role) -> bool {
-        let (one, many, separator) = (
-            self.dialect.single_wildcard(),
-            self.dialect.multi_wildcard(),
-            self.dialect.separator(),
-        );
+        // A longer wildcard has a neighbour to its first byte, so it goes to the full check.
+        let Grammar { separator, one, many, .. } = self.grammar;
+        let (one, many) = (one.first_byte(), many.first_byte());
         if text.is_empty() || text[0] == separator || text[text.len() - 1] == separator {
             return false;
         }
@@ -157,39 +158,58 @@ impl Syntax {
         if text.is_empty() {
             return Err(SyntaxError::Empty);
         }
-        let mqtt = self.dialect == Dialect::Mqtt;
+        let mqtt = self.grammar.dialect == Dialect::Mqtt;
         if mqtt && let Err(error) = str::from_utf8(text) {
             return Err(SyntaxError::NotUtf8 { offset: error.valid_up_to() });
         }
-        let mut start = 0;
-        for word in text.split(|&byte| byte == self.dialect.separator()) {
+        let (grammar, mut start) = (&self.grammar, 0);
+        let has_wildcards = role == Role::Pattern || !self.wildcards_in_keys;
+        for word in text.split(|&byte| byte == grammar.separator) {
             if word.is_empty() && !mqtt {
                 return Err(SyntaxError::EmptyWord { offset: start });
             }
-            for (offset, &byte) in (start..).zip(word) {
-                let is_forbidden = if mqtt { byte == 0 } else { byte.is_ascii_whitespace() };
-                if is_forbidden {
-                    return Err(SyntaxError::ForbiddenByte { offset, byte });
+            match grammar.wildcard(word).filter(|_| has_wildcards) {
+                Some(wildcard) if role == Role::Key => {
+                    return Err(SyntaxError::wildcard_in_key(start, wildcard));
                 }
-                // In NATS a wildcard character inside a longer word is ordinary text.
-                let special =
-                    byte == self.dialect.single_wildcard() || byte == self.dialect.multi_wildcard();
-                let is_text = role == Role::Key && self.wildcards_in_keys;
-                if !special || is_text || (!mqtt && word.len() > 1) {
-                    continue;
+                Some(wildcard) if wildcard == grammar.many && start + word.len() < text.len() => {
+                    return Err(SyntaxError::wildcard_not_last(start, wildcard));
                 }
-                let wildcard = char::from(byte);
-                if role == Role::Key {
-                    return Err(SyntaxError::WildcardInKey { offset, wildcard });
-                }
-                if word.len() > 1 {
-                    return Err(SyntaxError::PartialWildcard { offset, wildcard });
-                }
-                if byte == self.dialect.multi_wildcard() && offset + 1 < text.len() {
-                    return Err(SyntaxError::WildcardNotLast { offset, wildcard });
-                }
+                Some(_) => {}
+                // In NATS a wildcard inside a longer word is ordinary text.
+                None => self.check_literal(word, start, role, has_wildcards && mqtt)?,
             }
             start += word.len() + 1;
+        }
+        Ok(())
+    }
+
+    /// Checks the bytes of a word that is not a wildcard, and is at `start` in its text.
+    #[inline]
+    fn check_literal(
+        &self,
+        word: &[u8],
+        start: usize,
+        role: Role,
+        refuses_wildcards: bool,
+    ) -> Result<(), SyntaxError> {
+        let Grammar { dialect, one, many, .. } = self.grammar;
+        for (at, &byte) in word.iter().enumerate() {
+            let offset = start + at;
+            let is_forbidden =
+                if dialect == Dialect::Mqtt { byte == 0 } else { byte.is_ascii_whitespace() };
+            if is_forbidden {
+                return Err(SyntaxError::ForbiddenByte { offset, byte });
+            }
+            if refuses_wildcards
+                && (byte == one.first_byte() || byte == many.first_byte())
+                && let Some(wildcard) = self.grammar.wildcard_starting(&word[at..])
+            {
+                return Err(match role {
+                    Role::Key => SyntaxError::wildcard_in_key(offset, wildcard),
+                    Role::Pattern => SyntaxError::partial_wildcard(offset, wildcard),
+                });
+            }
         }
         Ok(())
     }
@@ -201,19 +221,18 @@ enum Role {
     Key,
 }
 
-/// The tokens of a pattern that is valid in `dialect`. Different patterns give different tokens.
+/// The tokens of a pattern that is valid in `grammar`. Different patterns give different tokens.
 #[inline]
-pub(crate) fn tokens(pattern: &[u8], dialect: Dialect, mut visit: impl FnMut(Token)) {
-    Words::new(pattern, dialect.separator()).for_each(|word| match pattern[word.clone()] {
-        [byte] if byte == dialect.single_wildcard() => visit(Token::One),
-        [byte] if byte == dialect.multi_wildcard() => {
-            // `>` is one word or more.
-            if dialect == Dialect::Nats {
+pub(crate) fn tokens(pattern: &[u8], grammar: Grammar, mut visit: impl FnMut(Token)) {
+    Words::new(pattern, grammar.separator).for_each(|place| match &pattern[place.clone()] {
+        word if grammar.one.is(word) => visit(Token::One),
+        word if grammar.many.is(word) => {
+            if grammar.many_needs_a_word() {
                 visit(Token::One);
             }
             visit(Token::Many);
         }
-        _ => visit(Token::Word(word)),
+        _ => visit(Token::Word(place)),
     });
 }
 

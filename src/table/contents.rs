@@ -1,8 +1,9 @@
 //! Reading a table row by row. A *row* is one pattern, in one group or none, with its destinations.
 
+use super::batch::Text;
 use super::{Destination, Table, Value, Writer};
 use crate::store::ObjectsRef;
-use crate::syntax::Dialect;
+use crate::syntax::Grammar;
 use crate::trie::{Collector, Found, Path, Relation, Row, Search, View, Walk};
 
 /// Stands for a destination in one version of a table.
@@ -13,7 +14,7 @@ pub(crate) struct DestinationId(u32);
 /// given to it are valid.
 pub(crate) struct Contents<'a, D> {
     view: View<'a>,
-    dialect: Dialect,
+    grammar: &'a Grammar,
     destinations: ObjectsRef<'a, D>,
     group_names: ObjectsRef<'a, Box<str>>,
 }
@@ -58,13 +59,13 @@ impl<'a, D> Contents<'a, D> {
     }
 
     pub fn pattern(self, row: Row<'_>) -> Vec<u8> {
-        let mut text = Vec::new();
-        row.spell(self.dialect, |bytes| text.extend_from_slice(bytes));
-        text
+        let mut text = Text::new();
+        row.spell(*self.grammar, |bytes| text.extend_from_slice(bytes));
+        text.to_vec()
     }
 
     fn path(self, pattern: &[u8]) -> Path {
-        Path::new(pattern, self.dialect, self.view.hasher())
+        Path::new(pattern, *self.grammar, self.view.hasher())
     }
 }
 
@@ -93,7 +94,7 @@ impl Gatherer {
         key: &[u8],
         mut is_wanted: impl FnMut(Row<'a>) -> bool,
     ) {
-        self.walk.start(&contents.view, contents.dialect, key);
+        self.walk.start(&contents.view, contents.grammar, key);
         self.walk.for_each(&contents.view, |row, _| {
             if is_wanted(row) {
                 self.collector.add_members(&contents.view, row);
@@ -113,7 +114,7 @@ impl<D, V> Table<D, V> {
     pub fn contents(&self) -> Contents<'_, D> {
         Contents {
             view: self.view(),
-            dialect: self.syntax().dialect,
+            grammar: &self.syntax().grammar,
             destinations: self.destinations(),
             group_names: self.storage.group_names.as_ref(),
         }
@@ -124,7 +125,7 @@ impl<D: Destination, V: Value> Writer<D, V> {
     pub fn contents(&self) -> Contents<'_, D> {
         Contents {
             view: self.trie.view(),
-            dialect: self.preparer.syntax.dialect,
+            grammar: &self.preparer.syntax.grammar,
             destinations: self.destinations.objects.as_ref(),
             group_names: self.groups.names.as_ref(),
         }

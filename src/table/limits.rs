@@ -142,7 +142,7 @@ impl<'a, D: Destination, V: Value> Rehearsal<'a, D, V> {
         let (writer, mut all) = (self.writer, BTreeMap::new());
         for id in holding.stored.into_iter().flat_map(|stored| writer.destinations.rows(stored)) {
             let (row, mut pattern) = (writer.trie.row(id), Vec::new());
-            row.spell(writer.preparer.syntax.dialect, |bytes| pattern.extend_from_slice(bytes));
+            row.spell(writer.preparer.syntax.grammar, |bytes| pattern.extend_from_slice(bytes));
             all.insert((pattern.into(), row.group().map(|id| writer.groups.name(id))), true);
         }
         let [start, end] = [0, 1].map(|next| (holding.number + next, Interest::default()));

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::{Error, Table};
 use crate::sync::{Arc, Guard};
-use crate::syntax::{Dialect, Syntax};
+use crate::syntax::{Grammar, Syntax};
 use crate::trie::{Anchors, Burst, Collector, Found, Path, RowAt, RowCopies, View, Walk};
 
 /// Rows that matched a key.
@@ -73,27 +73,27 @@ pub(crate) fn lend<S: Default, T>(
 
 // The functions that do the work are not generic, so each is compiled once, with all its parts.
 
-fn route(view: &View<'_>, dialect: Dialect, key: &[u8], found: &mut Found) {
+fn route(view: &View<'_>, grammar: &Grammar, key: &[u8], found: &mut Found) {
     with_scratch(|Scratch { walk, collector, .. }| {
-        walk.start(view, dialect, key);
+        walk.start(view, grammar, key);
         walk.for_each(
             view,
             #[inline(always)]
             |row, at| collector.add(view, row, at),
         );
-        collector.finish(view, dialect.groups_by_name(), found);
+        collector.finish(view, grammar.groups_by_name(), found);
     });
 }
 
 fn route_plain(
     view: &View<'_>,
-    dialect: Dialect,
+    grammar: &Grammar,
     key: &[u8],
     found: &mut Found,
     groups: &mut Matched,
 ) {
     with_scratch(|Scratch { walk, collector, .. }| {
-        walk.start(view, dialect, key);
+        walk.start(view, grammar, key);
         walk.for_each(view, |row, at| match row.is_grouped() {
             true => groups.push(at),
             false => collector.add_members(view, row),
@@ -102,10 +102,10 @@ fn route_plain(
     });
 }
 
-fn route_together(view: &View<'_>, dialect: Dialect, keys: &[&[u8]], results: &mut [Found]) {
+fn route_together(view: &View<'_>, grammar: &Grammar, keys: &[&[u8]], results: &mut [Found]) {
     with_scratch(|Scratch { burst, collector, .. }| {
         let burst = burst.get_or_insert_default();
-        burst.start(view, dialect, keys);
+        burst.start(view, grammar, keys);
         for (index, found) in results.iter_mut().enumerate() {
             burst.for_each(
                 view,
@@ -113,16 +113,16 @@ fn route_together(view: &View<'_>, dialect: Dialect, keys: &[&[u8]], results: &m
                 #[inline(always)]
                 |row, at| collector.add(view, row, at),
             );
-            collector.finish(view, dialect.groups_by_name(), found);
+            collector.finish(view, grammar.groups_by_name(), found);
         }
         burst.end();
     });
 }
 
-fn match_together(view: &View<'_>, dialect: Dialect, keys: &[&[u8]], results: &mut [Matched]) {
+fn match_together(view: &View<'_>, grammar: &Grammar, keys: &[&[u8]], results: &mut [Matched]) {
     with_scratch(|Scratch { burst, .. }| {
         let burst = burst.get_or_insert_default();
-        burst.start(view, dialect, keys);
+        burst.start(view, grammar, keys);
         for (index, rows) in results.iter_mut().enumerate() {
             burst.for_each(view, index, |_, at| rows.push(at));
         }
@@ -130,16 +130,16 @@ fn match_together(view: &View<'_>, dialect: Dialect, keys: &[&[u8]], results: &m
     });
 }
 
-fn matching_rows(view: &View<'_>, dialect: Dialect, key: &[u8], rows: &mut Matched) {
+fn matching_rows(view: &View<'_>, grammar: &Grammar, key: &[u8], rows: &mut Matched) {
     with_scratch(|Scratch { walk, .. }| {
-        walk.start(view, dialect, key);
+        walk.start(view, grammar, key);
         walk.for_each(view, |_, at| rows.push(at));
     });
 }
 
-fn has_match(view: &View<'_>, dialect: Dialect, key: &[u8]) -> bool {
+fn has_match(view: &View<'_>, grammar: &Grammar, key: &[u8]) -> bool {
     with_scratch(|Scratch { walk, .. }| {
-        walk.start(view, dialect, key);
+        walk.start(view, grammar, key);
         walk.try_for_each(view, |_, _| ControlFlow::Break(())).is_break()
     })
 }
@@ -148,19 +148,19 @@ impl<D, V> Table<D, V> {
     /// Fills the empty `found` with the destinations that the valid `key` reaches.
     #[inline(always)]
     pub fn route(&self, key: &[u8], found: &mut Found) {
-        route(&self.view(), self.syntax().dialect, key, found);
+        route(&self.view(), &self.syntax().grammar, key, found);
     }
 
     /// The first half of [`Self::route`]: fills the empty `found` with the destinations of plain
     /// bindings alone, and adds the rows of groups to `groups`.
     pub fn route_plain(&self, key: &[u8], found: &mut Found, groups: &mut Matched) {
-        route_plain(&self.view(), self.syntax().dialect, key, found, groups);
+        route_plain(&self.view(), &self.syntax().grammar, key, found, groups);
     }
 
     /// The second half: fills the empty `found` with `plain`, and one member of each of `groups`.
     #[inline(never)]
     pub fn add_members(&self, plain: &[u32], groups: RowCopies<'_>, found: &mut Found) {
-        let (view, by_name) = (&self.view(), self.syntax().dialect.groups_by_name());
+        let (view, by_name) = (&self.view(), self.syntax().grammar.groups_by_name());
         with_scratch(|Scratch { collector, .. }| {
             collector.add_remembered(view, by_name, plain, groups);
             collector.finish(view, by_name, found);
@@ -169,12 +169,12 @@ impl<D, V> Table<D, V> {
 
     /// What to look up in the [stamps](Self::stamps) for the valid `key`.
     pub fn anchors(&self, key: &[u8]) -> Anchors {
-        with_scratch(|Scratch { walk, .. }| walk.anchors(&self.view(), self.syntax().dialect, key))
+        with_scratch(|Scratch { walk, .. }| walk.anchors(&self.view(), &self.syntax().grammar, key))
     }
 
     /// [`Self::route`] for up to [`BURST_KEYS`](crate::trie::BURST_KEYS) valid keys, whose cache misses overlap.
     pub fn route_together(&self, keys: &[&[u8]], results: &mut [Found]) {
-        route_together(&self.view(), self.syntax().dialect, keys, results);
+        route_together(&self.view(), &self.syntax().grammar, keys, results);
         let short = results.iter().filter(|found| !found.spilled());
         short.flatten().for_each(|&id| self.destinations().prefetch(id));
     }
@@ -182,13 +182,13 @@ impl<D, V> Table<D, V> {
     /// Adds to `rows` those that match the valid `key`.
     #[inline]
     pub fn matching_rows(&self, key: &[u8], rows: &mut Matched) {
-        matching_rows(&self.view(), self.syntax().dialect, key, rows);
+        matching_rows(&self.view(), &self.syntax().grammar, key, rows);
     }
 
     /// [`Self::matching_rows`] for up to [`BURST_KEYS`](crate::trie::BURST_KEYS) valid keys, whose cache misses overlap.
     pub fn match_together(&self, keys: &[&[u8]], results: &mut [Matched]) {
         let view = self.view();
-        match_together(&view, self.syntax().dialect, keys, results);
+        match_together(&view, &self.syntax().grammar, keys, results);
         for entry in results.iter().flatten().filter_map(|&at| view.entries(view.row(at), 0).next())
         {
             self.destinations().prefetch(entry.destination());
@@ -200,7 +200,7 @@ impl<D, V> Table<D, V> {
     pub fn rows_at_sample(&self, pattern: &[u8], path: &Path) -> Matched {
         let (view, mut rows) = (self.view(), Matched::new());
         with_scratch(|Scratch { walk, .. }| {
-            walk.start_at_sample(&view, path, self.syntax().dialect.hides_from_wildcards(pattern));
+            walk.start_at_sample(&view, path, self.syntax().grammar.hides_from_wildcards(pattern));
             walk.for_each(&view, |_, at| rows.push(at));
         });
         rows
@@ -208,7 +208,7 @@ impl<D, V> Table<D, V> {
 
     pub fn has_match(&self, key: &[u8]) -> Result<bool, Error> {
         self.check_key(key)?;
-        Ok(has_match(&self.view(), self.syntax().dialect, key))
+        Ok(has_match(&self.view(), &self.syntax().grammar, key))
     }
 
     /// # Errors
@@ -216,7 +216,7 @@ impl<D, V> Table<D, V> {
     #[inline]
     pub fn path(&self, pattern: &[u8]) -> Result<Path, Error> {
         self.syntax().check_pattern(pattern).map_err(|cause| Error::pattern(0, pattern, cause))?;
-        Ok(Path::new(pattern, self.syntax().dialect, self.view().hasher()))
+        Ok(Path::new(pattern, self.syntax().grammar, self.view().hasher()))
     }
 
     #[inline(always)]

@@ -4,12 +4,12 @@ use std::fmt;
 
 use super::format::{Bucket, Edge, Inner, Kind, Link, List, View};
 use crate::store::born;
-use crate::syntax::Dialect;
+use crate::syntax::Grammar;
 
 impl View<'_> {
     /// A line for each block and each row. `@` comes before a block's address, which shows what two
     /// versions share.
-    pub fn dump(&self, dialect: Dialect, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    pub fn dump(&self, grammar: Grammar, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut pending = vec![(self.root, "root".to_owned(), 0)];
         while let Some((link, label, depth)) = pending.pop() {
             if link == Link::NONE {
@@ -25,7 +25,7 @@ impl View<'_> {
                 born(self.blocks.get(block))
             )?;
             if link.is_bucket() {
-                self.dump_rows(Bucket::read(self.blocks, link), dialect, &indent, f)?;
+                self.dump_rows(Bucket::read(self.blocks, link), grammar, &indent, f)?;
                 continue;
             }
             let inner = Inner::read(self.blocks, link);
@@ -44,13 +44,13 @@ impl View<'_> {
     fn dump_rows(
         &self,
         bucket: Bucket<'_>,
-        dialect: Dialect,
+        grammar: Grammar,
         indent: &str,
         f: &mut fmt::Formatter<'_>,
     ) -> fmt::Result {
         for row in bucket.rows() {
             let mut text = Vec::new();
-            row.spell(dialect, |bytes| text.extend_from_slice(bytes));
+            row.spell(grammar, |bytes| text.extend_from_slice(bytes));
             write!(f, "{indent}  \"{}\"", text.escape_ascii())?;
             if let Some(group) = row.group() {
                 write!(f, " in group {group}")?;

@@ -10,6 +10,8 @@ mod mistakes;
 mod probe;
 mod queries;
 mod reading;
+mod rewriting;
+mod symbols;
 mod transfers;
 
 use std::alloc::System;

@@ -120,7 +120,7 @@ impl<D: Object, V: Object> Trial<D, V> {
 pub fn check_against_plain_walk<D, V>(table: &Table<D, V>, key: &[u8]) {
     let (view, mut rows) = (table.view(), Matched::new());
     table.matching_rows(key, &mut rows);
-    let expected = plain::matching_rows(view, table.syntax().dialect, key).into_keys();
+    let expected = plain::matching_rows(view, table.syntax().grammar, key).into_keys();
     assert_eq!(super::sorted(rows.iter().map(|&at| view.row(at).id())), Vec::from_iter(expected));
 }
 

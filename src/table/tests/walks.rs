@@ -2,6 +2,7 @@
 
 use super::trial::check_against_plain_walk;
 use super::{Alone, sorted};
+use crate::syntax::Grammar;
 use crate::trie::{Relation, Search, Tuning, Walk, WordHasher};
 use crate::{Batch, Dialect};
 
@@ -15,7 +16,7 @@ fn burst(patterns: impl IntoIterator<Item = String>) -> Alone<u32, ()> {
 /// The nodes visited, and the rows found.
 fn visits(alone: &Alone<u32, ()>, key: &str) -> (usize, usize) {
     let (mut walk, view, mut rows) = (Walk::default(), alone.table.view(), 0);
-    walk.start(&view, Dialect::Amqp, key.as_bytes());
+    walk.start(&view, &Grammar::new(Dialect::Amqp), key.as_bytes());
     let visits = walk.visits();
     walk.for_each(&view, |_, _| rows += 1);
     (visits, rows)
@@ -79,7 +80,7 @@ fn a_long_key_is_compared_with_few_floating_patterns_that_it_does_not_match() {
     alone.commit((0..3000).map(|number| (format!("#.w{number}.#"), number)).collect()).unwrap();
     let key = Vec::from_iter((0..50).map(|number| format!("w{}", number * 60))).join(".");
     let (mut walk, view) = (Walk::default(), alone.table.view());
-    walk.start(&view, Dialect::Amqp, key.as_bytes());
+    walk.start(&view, &Grammar::new(Dialect::Amqp), key.as_bytes());
     let compared = walk.candidates(&view);
     assert!((50..60).contains(&compared), "{compared} rows");
 }

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use super::words::decode;
 use super::{MANY, ONE, Row, Shape, WordHasher, encode_word, ends_word};
 use crate::store::spread;
-use crate::syntax::{Dialect, Token, tokens};
+use crate::syntax::{Grammar, Token, tokens};
 
 /// Which of a node's four links a step takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,26 +153,26 @@ pub(crate) struct Certain {
 }
 
 impl Path {
-    /// The path of `pattern`, which is valid in `dialect`, outside any group.
+    /// The path of `pattern`, which is valid in `grammar`, outside any group.
     #[inline]
-    pub fn new(pattern: &[u8], dialect: Dialect, hasher: &WordHasher) -> Self {
+    pub fn new(pattern: &[u8], grammar: Grammar, hasher: &WordHasher) -> Self {
         let mut path = Self::default();
-        path.read(pattern, dialect, hasher);
+        path.read(pattern, grammar, hasher);
         path
     }
 
     #[inline(never)]
-    fn read(&mut self, pattern: &[u8], dialect: Dialect, hasher: &WordHasher) {
+    fn read(&mut self, pattern: &[u8], grammar: Grammar, hasher: &WordHasher) {
         let cells = &mut self.cells;
         tokens(
             pattern,
-            dialect,
+            grammar,
             #[inline(always)]
             |token| match token {
                 Token::One => cells.push(ONE),
                 Token::Many => cells.push(MANY),
                 Token::Word(word) => {
-                    encode_word(pattern, word, dialect.separator(), |cell| cells.push(cell))
+                    encode_word(pattern, word, grammar.separator, |cell| cells.push(cell))
                 }
             },
         );
@@ -239,8 +239,8 @@ impl Path {
     }
 
     /// Gives `put` the pattern's text, in pieces.
-    pub fn spell(&self, dialect: Dialect, put: impl FnMut(&[u8])) {
-        decode(self.cells.iter().copied(), dialect, put);
+    pub fn spell(&self, grammar: Grammar, put: impl FnMut(&[u8])) {
+        decode(self.cells.iter().copied(), grammar, put);
     }
 
     /// Works out the steps, the signatures and the shape from the cells.

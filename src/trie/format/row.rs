@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 use super::words::decode;
 use super::{Entry, List, Path, Run, Subtree, View};
 use crate::store::{Address, Cell};
-use crate::syntax::Dialect;
+use crate::syntax::Grammar;
 
 /// Where a pattern's `#`s are, which decides how it is compared with a key. They are in order
 /// of cost.
@@ -121,8 +121,8 @@ impl<'a> Row<'a> {
     }
 
     /// Gives `put` the pattern's text, in pieces.
-    pub fn spell(self, dialect: Dialect, put: impl FnMut(&[u8])) {
-        decode(self.pattern().iter().map(Cell::get), dialect, put);
+    pub fn spell(self, grammar: Grammar, put: impl FnMut(&[u8])) {
+        decode(self.pattern().iter().map(Cell::get), grammar, put);
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
-use crate::syntax::{Dialect, FIRST_BYTES, eight_bytes};
+use crate::syntax::{FIRST_BYTES, Grammar, eight_bytes};
 
 /// The cells of `*` and of `#`, however the dialect spells them.
 pub(in crate::trie) const ONE: u64 = 0x100;
@@ -42,17 +42,17 @@ pub(in crate::trie) fn encode_word(
 /// Gives `put`, in pieces, the text of the pattern that has these cells.
 pub(super) fn decode(
     cells: impl ExactSizeIterator<Item = u64>,
-    dialect: Dialect,
+    grammar: Grammar,
     mut put: impl FnMut(&[u8]),
 ) {
-    let separator = dialect.separator();
+    let separator = grammar.separator;
     let mut cells = cells.peekable();
     while let Some(cell) = cells.next() {
         match cell {
             // NATS's `>` is kept as one word and then any more.
-            ONE if dialect == Dialect::Nats && cells.peek() == Some(&MANY) => continue,
-            ONE => put(&[dialect.single_wildcard()]),
-            MANY => put(&[dialect.multi_wildcard()]),
+            ONE if grammar.many_needs_a_word() && cells.peek() == Some(&MANY) => continue,
+            ONE => put(grammar.one.as_bytes()),
+            MANY => put(grammar.many.as_bytes()),
             _ => {
                 let bytes = (cell ^ u64::from_le_bytes([separator; 8])).to_le_bytes();
                 put(&bytes[..8 - cell.leading_zeros() as usize / 8]);

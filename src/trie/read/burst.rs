@@ -16,7 +16,7 @@ use std::ops::ControlFlow;
 
 use super::is_too_large;
 use super::walk::Walk;
-use crate::syntax::Dialect;
+use crate::syntax::Grammar;
 use crate::trie::format::{Edge, Inner, Kind, Link, Row, RowAt, Step, View};
 
 /// The most keys in a burst. The first key's cache lines have arrived when the last has asked.
@@ -34,9 +34,9 @@ pub(crate) struct Burst {
 
 impl Burst {
     /// Finds the rows that may match each of at most [`BURST_KEYS`] valid keys.
-    pub fn start(&mut self, view: &View<'_>, dialect: Dialect, keys: &[&[u8]]) {
+    pub fn start(&mut self, view: &View<'_>, grammar: &Grammar, keys: &[&[u8]]) {
         let (view, walks) = (&view.fetching_signatures(), &mut self.walks[..keys.len()]);
-        walks.iter_mut().zip(keys).for_each(|(walk, key)| walk.key.read(key, dialect, view.hasher));
+        walks.iter_mut().zip(keys).for_each(|(walk, key)| walk.key.read(key, grammar, view.hasher));
         if !view.is_cached() {
             prefetch_paths(view, walks);
         }

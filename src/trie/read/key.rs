@@ -7,7 +7,7 @@
 
 use super::{grown_to, is_too_large};
 use crate::store::Cell;
-use crate::syntax::{Dialect, STRIDE, Words, short_words};
+use crate::syntax::{Grammar, STRIDE, Words, short_words};
 use crate::trie::format::{
     MANY, ONE, Path, Row, Signature, Step, WordHasher, encode_word, ends_word,
 };
@@ -35,9 +35,9 @@ pub(super) struct Key {
 impl Key {
     /// Most keys are from 8 to 63 bytes, and get a loop of their own.
     #[inline(never)]
-    pub fn read(&mut self, text: &[u8], dialect: Dialect, hasher: &WordHasher) {
-        self.is_hidden = dialect.hides_from_wildcards(text);
-        let separator = dialect.separator();
+    pub fn read(&mut self, text: &[u8], grammar: &Grammar, hasher: &WordHasher) {
+        self.is_hidden = grammar.hides_from_wildcards(text);
+        let separator = grammar.separator;
         // Knowing both bounds lets the compiler drop most checks from the loop.
         if (8..STRIDE).contains(&text.len()) {
             self.fill(STRIDE, hasher, short_words(text, separator), |word, reader| {

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::syntax::{Dialect, Words};
+use crate::syntax::{Grammar, Words};
 use crate::trie::format::{
     Bucket, Inner, Kind, MANY, ONE, Row, Step, View, encode_word, ends_word,
 };
@@ -24,13 +24,13 @@ enum Part {
 /// The rows whose patterns match the valid `key`, by their ids.
 pub(crate) fn matching_rows<'a>(
     view: View<'a>,
-    dialect: Dialect,
+    grammar: Grammar,
     key: &[u8],
 ) -> BTreeMap<u32, Row<'a>> {
     // A row holds each word as a few 8-byte cells, and nodes and branches go by a hash of those.
     let mut cells = Vec::new();
-    for word in Words::new(key, dialect.separator()) {
-        encode_word(key, word, dialect.separator(), |cell| cells.push(cell));
+    for word in Words::new(key, grammar.separator) {
+        encode_word(key, word, grammar.separator, |cell| cells.push(cell));
     }
     let words = split_into_words(&cells);
     let add = |state: u64, cell: &u64| view.hasher.add(state, *cell);
@@ -54,7 +54,7 @@ pub(crate) fn matching_rows<'a>(
                     // In MQTT, a leading wildcard does not match a key that starts with `$`. `ONE`
                     // and `MANY` are the cells of `*` and `#`.
                     let is_hidden =
-                        dialect.hides_from_wildcards(key) && matches!(cells[..], [ONE | MANY, ..]);
+                        grammar.hides_from_wildcards(key) && matches!(cells[..], [ONE | MANY, ..]);
                     if !is_hidden && matches(&split_into_words(&cells), &words) {
                         found.insert(row.id(), row);
                     }

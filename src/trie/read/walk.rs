@@ -24,7 +24,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::key::Key;
 use super::{grown_to, is_too_large};
-use crate::syntax::Dialect;
+use crate::syntax::Grammar;
 use crate::trie::format::{
     Bucket, Inner, Kind, Link, Path, Row, RowAt, Shape, Signature, Step, View,
 };
@@ -82,8 +82,8 @@ const MIDDLE: u8 = 2;
 impl Walk {
     /// The first stage, for a valid key.
     #[inline(always)]
-    pub fn start(&mut self, view: &View<'_>, dialect: Dialect, key: &[u8]) {
-        self.key.read(key, dialect, view.hasher);
+    pub fn start(&mut self, view: &View<'_>, grammar: &Grammar, key: &[u8]) {
+        self.key.read(key, grammar, view.hasher);
         self.find_buckets(view);
     }
 
@@ -181,8 +181,8 @@ impl Walk {
     }
 
     /// The anchors of a valid key. It walks nowhere.
-    pub fn anchors(&mut self, view: &View<'_>, dialect: Dialect, key: &[u8]) -> Anchors {
-        self.key.read(key, dialect, view.hasher);
+    pub fn anchors(&mut self, view: &View<'_>, grammar: &Grammar, key: &[u8]) -> Anchors {
+        self.key.read(key, grammar, view.hasher);
         let anchors = anchors_of_key(self.key.steps()).collect();
         self.end();
         anchors
