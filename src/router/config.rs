@@ -66,7 +66,6 @@ impl Config {
         many: &str,
     ) -> Result<Self, SyntaxError> {
         self.syntax.grammar = self.syntax.grammar.respelt(separator, one, many)?;
-        self.syntax.dialect = self.syntax.grammar;
         self.syntax.is_dialect_assumed = false;
         Ok(self)
     }

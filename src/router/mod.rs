@@ -11,6 +11,7 @@ mod group;
 mod matches;
 mod query;
 pub(crate) mod queueing;
+mod retain;
 mod routes;
 mod snapshot;
 mod submit;

@@ -22,8 +22,6 @@ pub(crate) enum Token {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Syntax {
     pub grammar: Grammar,
-    /// The same, under the name that the writer knows.
-    pub dialect: Grammar,
     pub max_bytes: u32,
     pub max_words: u32,
     /// Whether a key may have wildcard characters, as ordinary text.
@@ -43,7 +41,6 @@ impl Syntax {
         };
         Self {
             grammar: Grammar::new(dialect),
-            dialect: Grammar::new(dialect),
             max_bytes,
             max_words: 256,
             wildcards_in_keys: matches!(dialect, Dialect::Nats),

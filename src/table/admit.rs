@@ -5,9 +5,11 @@
 
 use super::batch::Kind;
 use super::destinations::StoredDestination;
-use super::prepare::Plan;
+use super::prepare::{BatchDestination, Plan};
+use super::renewals::Renewals;
 use super::{Batch, Destination, Error, Prepared, Threads, Value, Writer};
 use crate::store::CELL_BYTES;
+use crate::trie::Path;
 
 /// The cells of a row beside its text, for a pattern of a few words, and the cells that an
 /// operation copies on its way down. Both are generous.
@@ -55,6 +57,18 @@ impl<D: Destination, V: Value> Writer<D, V> {
             Kind::TransferTo => 0,
         });
         changes.sum()
+    }
+
+    /// Whether the binding of `path` to `target` is one of `renewals`.
+    #[cold]
+    pub(super) fn is_among(
+        &self,
+        renewals: &Renewals,
+        path: &Path,
+        target: &BatchDestination,
+    ) -> bool {
+        let binding = self.trie.view().find(path).zip(target.stored);
+        binding.is_some_and(|(row, stored)| renewals.contains((row.id(), stored.id)))
     }
 
     pub(super) fn has(

@@ -13,6 +13,7 @@ mod limits;
 mod prepare;
 mod read;
 mod receipt;
+mod renewals;
 mod stats;
 mod storage;
 #[cfg(test)]

@@ -31,6 +31,7 @@ impl<D: Destination, V: Value> Writer<D, V> {
             let entry = view.entry(row, old.key()).expect("the index and the trie agree");
             let path = self.path_of(row);
             let replaced = self.trie.insert(&path, new.key(), |_| entry.value).previous;
+            self.recorders.note((id, new.id));
             self.trie.remove(&path, old.key());
             self.destinations.remove_row(old, id);
             let outcome = if let Some(replaced) = replaced {

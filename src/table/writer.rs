@@ -16,6 +16,7 @@ use super::destinations::{Destinations, StoredDestination};
 use super::groups::Groups;
 use super::prepare::{BatchDestination, Plan};
 use super::receipt::Line;
+use super::renewals::Recorders;
 use super::storage::{Discarded, Storages};
 use super::values::{Values, is_unit};
 use super::{
@@ -51,6 +52,7 @@ pub(crate) struct Writer<D, V> {
     pub(super) max_per_destination: usize,
     pub(super) len: usize,
     pub(super) storages: Storages<D, V>,
+    pub recorders: Recorders,
     gauges: Arc<Gauges>,
     version: u64,
     commits: u64,
@@ -106,6 +108,7 @@ impl<D: Destination, V: Value> Writer<D, V> {
             max_per_destination: usize::MAX,
             len: 0,
             storages: Storages::new(),
+            recorders: Recorders::default(),
             gauges: Arc::default(),
             version: 0,
             commits: 0,
@@ -153,7 +156,7 @@ impl<D: Destination, V: Value> Writer<D, V> {
 
     #[inline]
     pub(super) fn path(&self, pattern: &[u8]) -> Path {
-        Path::new(pattern, self.preparer.syntax.dialect, self.trie.view().hasher())
+        Path::new(pattern, self.preparer.syntax.grammar, self.trie.view().hasher())
     }
 
     pub(super) fn path_of(&self, row: Row<'_>) -> Path {
@@ -163,7 +166,7 @@ impl<D: Destination, V: Value> Writer<D, V> {
     /// Appends the pattern of `path`, and its group's name.
     pub(super) fn spell(&self, path: &Path, text: &mut Text) -> Span {
         let start = text.len();
-        path.spell(self.preparer.syntax.dialect, |bytes| text.extend_from_slice(bytes));
+        path.spell(self.preparer.syntax.grammar, |bytes| text.extend_from_slice(bytes));
         let name = path.group().map(|group| self.groups.name(group));
         text.extend_from_slice(name.unwrap_or_default());
         Span { start, end: text.len(), group: name.map(|name| name.len() as u32) }
@@ -233,14 +236,18 @@ impl<D: Destination, V: Value> Writer<D, V> {
         path: &mut Path,
         receipt: &mut Receipt,
     ) {
-        let (span, target) = (batch.span(index), plan.destination_at(index));
+        let (span, target) =
+            (batch.span(index), &mut plan.destinations[plan.destination_of[index] as usize]);
         let (operation, group) = (&mut batch.operations[index], span.read(&receipt.text).1);
         let (outcome, interest_changed) = match operation.kind {
             Kind::UnbindAll => return self.remove_all(target, operation.number, receipt),
             Kind::TransferFrom => return,
             Kind::TransferTo => return self.transfer(batch, plan, index, receipt),
             Kind::Unbind if !self.put_in_group(path, group) => (Outcome::Absent, false),
-            Kind::Unbind => self.remove(path, target),
+            Kind::Unbind => match &plan.spared {
+                Some(spared) if self.is_among(spared, path, target) => (Outcome::Absent, false),
+                _ => self.remove(path, target),
+            },
             Kind::Bind => {
                 if let Some(name) = group {
                     path.set_group(Some(self.groups.find_or_add(name)));
@@ -250,6 +257,7 @@ impl<D: Destination, V: Value> Writer<D, V> {
                 let (value, version) = (operation.take_value(), self.version + 1);
                 let put = |previous| self.values.put(previous, value, version);
                 let edited = self.trie.insert(path, stored.key(), put);
+                self.recorders.note((edited.row, stored.id));
                 self.shrink(SHRINK_STEPS, false);
                 if edited.previous.is_some() {
                     (Outcome::Replaced, false)
@@ -363,7 +371,7 @@ impl<D: Destination, V: Value> Editor for Writer<D, V> {
             len: self.len,
             destination_count: self.destinations.len(),
             pattern_count: self.trie.counts.patterns,
-            group_count: match self.preparer.syntax.dialect.groups_by_name() {
+            group_count: match self.preparer.syntax.grammar.groups_by_name() {
                 true => self.groups.len(),
                 false => self.trie.counts.grouped,
             },

@@ -10,6 +10,7 @@ mod mistakes;
 mod probe;
 mod queries;
 mod reading;
+mod retaining;
 mod rewriting;
 mod symbols;
 mod transfers;
