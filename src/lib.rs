@@ -42,7 +42,9 @@
 //! | Batches from a thread, with or without waiting | [`Router::commit`], [`Router::submit`] |
 //! | A limit for each client | [`Config::with_max_bindings_per_destination`] |
 //! | Choosing a group's member by your own rule | [`Group`] |
-//! | Retained messages and access rules | [`Snapshot::covered_by`], [`Snapshot::covering`] |
+//! | Retained messages and access rules | [`Snapshot::covered_by`], [`Snapshot::covering`], [`Config::is_word`] |
+//! | Expiry, and mapping one key to another | [`Router::retain`], [`Rewrite`] |
+//! | Other separators and wildcards | [`Config::with_symbols`] |
 //! | Saving a table, and loading it again | [`OwnedBinding`], [`Router::load`] |
 //! | Listings and metrics | [`Snapshot::bindings_after`], [`Router::all_bindings_of`], [`Router::stats`] |
 //! | Telling peers what changed | [`Router::changed`], [`Snapshot::since`] |
@@ -78,8 +80,6 @@
 //! - A small table routes no faster than a plain trie does, unless its keys repeat and you give it a
 //!   [`RouteCache`]. The gain is in large tables, and whenever there is a writer.
 //! - A snapshot or a result keeps in memory what its version shows, for as long as it is held.
-//! - A removed destination is dropped by the commit that removes it. If a snapshot or a result still
-//!   shows it, a later commit drops it, or [`Router::reclaim`] does.
 //!
 //! # Guarantees
 //!
@@ -97,7 +97,8 @@
 //!    destinations, and allocates once for more. Past some 16,000 matching bindings it also
 //!    allocates working memory, and gives that back. A cache allocates as it fills.
 //! 8. While the router lives, routing never frees a table or runs a caller's `Drop`. A snapshot
-//!    keeps alive only the destinations and values that it shows.
+//!    keeps alive only the destinations and values that it shows. Those that were removed are dropped
+//!    soon after it goes, with no further call.
 //! 9. A refused batch, or a panic in the caller's `Hash`, `Eq`, `Clone` or `Drop`, leaves the router
 //!    usable, and no other writer's change is lost or falsely acknowledged.
 //! 10. Hashing is seeded for each router, and words whose hashes collide still route correctly.
@@ -154,6 +155,8 @@ mod manual {
     mod etcd {}
     #[doc = include_str!("../docs/exchanges.md")]
     mod exchanges {}
+    #[doc = include_str!("../docs/recipes.md")]
+    mod recipes {}
     #[doc = include_str!("../docs/syntax.md")]
     mod syntax {}
 }

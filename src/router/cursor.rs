@@ -60,7 +60,9 @@ impl<D, V> Snapshot<D, V> {
     /// this router shares. To list one version whole, [`bindings`](Self::bindings) is quicker.
     ///
     /// Take each page from a fresh snapshot. A binding that stays is listed exactly once, whatever
-    /// else changes, and a late page costs what an early one does.
+    /// else changes, and a late page costs what an early one does. Destinations on one pattern whose
+    /// hashes collide are told apart by where they are stored. So if one of those is stored anew, as
+    /// by a `transfer` to itself, its binding counts as one that went and came.
     ///
     /// ```
     /// use topicswap::{Config, Cursor, Router};

@@ -66,10 +66,10 @@ const LOAD_PART: usize = 1024;
 /// clones only objects of up to 32 bytes that have no destructor, and gets by without the clone if
 /// that panics.
 ///
-/// A destination or value is dropped by the commit that removes it, unless a snapshot or a result
-/// still shows it; see [`reclaim`](Self::reclaim). `Drop` runs on a writer's thread and outside the
-/// lock, so it may use the router freely. It may also block on any of its calls or futures, even
-/// on a background thread. A panic in `Drop` goes no further than the panic hook.
+/// A destination or value is dropped by the commit that removes it. If a snapshot or a result still
+/// shows it, it is dropped within about 100 ms of their going. `Drop` runs on a writer's thread or a
+/// background thread, outside the lock, so it may use the router freely. It may also block on any of
+/// its calls or futures. A panic in `Drop` goes no further than the panic hook.
 // Only `'static`: trait bounds here would overflow the compiler for a destination that holds its
 // router. Callers' generic code may rely on this one being implied.
 pub struct Router<D: 'static, V: 'static = ()> {
@@ -315,8 +315,8 @@ where
     /// Queues `batch` and returns without waiting for any writer. A background thread applies it,
     /// in order with this thread's other changes; see [`Ticket`] for an example.
     ///
-    /// All routers of a process share up to four such threads, which start when they are needed and
-    /// end after 50 ms without work. Dropping the last clone of the router waits until what it
+    /// All routers of a process share a few such threads, which start when they are needed and
+    /// end when they have no work. Dropping the last clone of the router waits until what it
     /// accepted is applied. If the system refuses a thread, this call applies the batch itself, and
     /// may wait.
     ///
@@ -373,12 +373,11 @@ where
 
     /// Frees now whatever no snapshot shows, and drops the destinations and values in it.
     ///
-    /// Commits do the same as they go, so this is for when they may have stopped. It costs what it
-    /// frees, and a look at each version that is still held, so a timer may call it. It takes the
-    /// writer lock.
+    /// Removed objects are also dropped without this call, a little later. It costs what it frees,
+    /// and a look at each version that is still held. It takes the writer lock.
     ///
-    /// It does not wait for drops that another thread has already taken on. A batch that was queued
-    /// is acknowledged before the thread that applied it drops what it removed.
+    /// It does not wait for the drops that follow a queued batch, which is acknowledged before the
+    /// thread that applied it drops what it removed.
     ///
     /// ```
     /// use std::sync::Arc;
