@@ -30,5 +30,7 @@ mod releases;
 mod route;
 #[path = "cli/support.rs"]
 mod support;
+#[path = "cli/symbols.rs"]
+mod symbols;
 #[path = "cli/unsettled.rs"]
 mod unsettled;

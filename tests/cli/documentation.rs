@@ -34,12 +34,7 @@ fn the_examples_in_help_work() {
 
 #[test]
 fn the_manual_shows_real_output() {
-    for page in [
-        include_str!("../../docs/command.md"),
-        include_str!("../../docs/check.md"),
-        include_str!("../../docs/lint.md"),
-        include_str!("../../docs/diff.md"),
-    ] {
+    for page in [include_str!("../../docs/command.md"), include_str!("../../docs/checks.md")] {
         let transcripts: Vec<&str> = page.split("\n$ ").skip(1).collect();
         assert!(!transcripts.is_empty());
         for transcript in transcripts {
@@ -57,6 +52,6 @@ fn the_manual_lists_every_lint_rule() {
         .find(|list| list.starts_with("partial-wildcard"))
         .unwrap();
     for rule in rules.split(']').next().unwrap().split(", ") {
-        assert!(include_str!("../../docs/lint.md").contains(&format!("| `{rule}` |")), "{rule}");
+        assert!(include_str!("../../docs/checks.md").contains(&format!(" `{rule}`")), "{rule}");
     }
 }

@@ -79,3 +79,12 @@ fn a_published_key_that_may_reach_nobody_is_a_finding() {
         (with("exchanges", json!([{"name": "e", "type": "x-lvc"}])), file("keys", "a.b"));
     assert_eq!(lint::summary(&export, &["--keys", &keys.path]), ["uncertain a.b"]);
 }
+
+#[test]
+fn a_change_on_the_way_to_consumers_that_the_file_does_not_show_is_no_pass() {
+    let exchanges = json!([{"name": "e", "type": "topic"}, {"name": "out", "type": "x-plugin"}]);
+    let [old, new] =
+        ["a", "b"].map(|key| json_file(&definitions(exchanges.clone(), &[("e", key, "out")])));
+    run(&["diff", &old.path, &new.path]).refused(&["behind `out`"]);
+    run(&["diff", &old.path, &old.path]).clean();
+}

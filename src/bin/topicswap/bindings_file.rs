@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use topicswap::{Config, Dialect, SyntaxError};
+use topicswap::{Dialect, SyntaxError};
 
 use crate::contents::{Contents, Fault, HOW_TO_EXPORT};
-use crate::dialect::Syntax;
+use crate::dialect::{self, Syntax};
 use crate::findings::Place;
 use crate::model::{Binding, Exchange, Origin, Vhost};
 use crate::rule::Rule;
@@ -23,8 +23,8 @@ const GROUPS: &str = "qgroup queue_group share_group shared_group share_name gro
 const NAME_THEM: &str = "Name them in a header, as `pattern` and `destination`";
 
 /// Parses the contents of the bindings file at `path`.
-pub fn parse(path: &Path, contents: &str, config: Config) -> Result<&'static Contents> {
-    let (dialect, mut file) = (config.dialect(), File { config, ..File::default() });
+pub fn parse(path: &Path, contents: &str, syntax: Syntax) -> Result<&'static Contents> {
+    let (dialect, mut file) = (syntax.dialect, File { syntax, ..File::default() });
     let is_header = |row: &Row| Header::recognise(row, dialect).is_some();
     let read = table::read(path, contents, is_header, is_binding, |row| file.add(row));
     let is_table = ["tsv", "csv"].iter().any(|it| text::has_extension(path, it));
@@ -37,8 +37,8 @@ pub fn parse(path: &Path, contents: &str, config: Config) -> Result<&'static Con
         warning!("{}: this line has no tab, so a space parts its fields", text::at(path, line));
     }
 
-    let exchange = Exchange { dialect, bindings: file.bindings, ..Exchange::default() };
-    let (bindings, syntax, name) = (&exchange.bindings, exchange.syntax(), path.display());
+    let exchange = Exchange { syntax, bindings: file.bindings, ..Exchange::default() };
+    let (bindings, name) = (&exchange.bindings, path.display());
     if bindings.is_empty() {
         warning!("{name} holds no bindings");
     } else if file.header.is_none()
@@ -49,12 +49,11 @@ pub fn parse(path: &Path, contents: &str, config: Config) -> Result<&'static Con
             format!("{}: the destination {} has a wildcard", it.origin, Code(it.destination));
         bail!("{name}, {sign}, and no pattern does; are the columns swapped? {NAME_THEM}");
     }
-    let faults = bindings.iter().filter_map(|it| match dialect {
-        Dialect::Amqp => Fault::too_many_hashes(Place::default().of(it)),
+    let faults = Vec::from_iter(bindings.iter().filter_map(|it| match dialect {
+        Dialect::Amqp if syntax.many == "#" => Fault::too_many_hashes(Place::default().of(it)),
         Dialect::Mqtt if it.share == 0 => false_share(it),
         _ => None,
-    });
-    let faults = faults.collect();
+    }));
     let vhost = Vhost { exchanges: [("", exchange)].into(), ..Vhost::default() };
     Ok(Box::leak(Box::new(Contents { vhosts: [("", vhost)].into(), names_a_vhost: false, faults })))
 }
@@ -113,7 +112,7 @@ impl Header {
 /// The bindings read so far, and what their rows showed of the file's form.
 #[derive(Default)]
 struct File {
-    config: Config,
+    syntax: Syntax,
     header: Option<Header>,
     bindings: Vec<Binding>,
     exchange: Option<String>,
@@ -129,7 +128,7 @@ impl File {
         // Joined files repeat their header. Only the plainest names cannot be a binding's.
         let is_plain =
             || row.column("pattern routing_key").and(row.column("destination queue")).is_some();
-        if let Some(header) = Header::recognise(row, self.config.dialect())
+        if let Some(header) = Header::recognise(row, self.syntax.dialect)
             && (is_first || is_plain() || self.header == Some(header))
         {
             if let Some(title) = self.bindings.first().filter(|_| self.header.is_none()) {
@@ -161,14 +160,17 @@ impl File {
         let is_sheet = self.header.is_some() || !row.written.contains('\t');
         let may_be_merged = pattern.is_empty() && is_sheet && !self.bindings.is_empty();
         ensure!(!may_be_merged || is_quoted(), "the pattern is {}", table::BLANK);
-        let (dialect, shown) = (self.config.dialect(), Code(pattern));
-        let (_, filter) = self.config.split_shared(pattern).map_err(|error| match error {
-            SyntaxError::DialectNotChosen { dialect, .. } => {
-                let option = Syntax::of(dialect).option();
-                anyhow!("{shown} is {dialect}: add {option}, or --dialect amqp to take it as text")
-            }
-            _ => anyhow!("invalid {dialect} pattern {shown}: {error}"),
-        })?;
+        let (dialect, shown) = (self.syntax.dialect, Code(pattern));
+        let (_, filter) =
+            self.syntax.config.split_shared(pattern).map_err(|error| match error {
+                SyntaxError::DialectNotChosen { dialect, .. } => {
+                    let option = dialect::option(dialect);
+                    anyhow!(
+                        "{shown} is {dialect}: add {option}, or --dialect amqp to take it as text"
+                    )
+                }
+                _ => anyhow!("invalid {dialect} pattern {shown}: {error}"),
+            })?;
         let share = pattern.len() - filter.len();
         let named = self.header.and_then(|it| row.fields.get(it.group?)).map(str::trim);
         let group = match named.filter(|name| !name.is_empty()) {

@@ -73,7 +73,7 @@ pub fn run(args: &Args) -> Result<Status> {
         let entrance = Entrance::new(publisher, exchange.or(input.exchange.as_deref()), headers)?;
         let visits = entrance.publish(key)?;
         if visits.iter().any(|it| it.exchange.kind.reads_keys()) {
-            expected.ensure_one_key(entrance.exchange.syntax())?;
+            expected.ensure_one_key(entrance.exchange.syntax)?;
         }
 
         let is_one = |name: &str| name == OTHERS || known.contains(&(vhost.name, name));

@@ -34,14 +34,9 @@ impl Fault {
     /// RabbitMQ's limit on an AMQP topic pattern, if the one at `site` is past it.
     pub fn too_many_hashes(site: Site) -> Option<Self> {
         let hashes = site.pattern?.split('.').filter(|&word| word == "#").count();
-        let cause = "from 4.3.5 RabbitMQ refuses a pattern with more than two `#`";
-        let fix = "write `#.#` as `#`, and `*` where there is always one word";
-        (hashes > 2).then(|| Self {
-            rule: Rule::TooManyHashes,
-            site,
-            cause: cause.into(),
-            fix: fix.into(),
-        })
+        let cause = "from 4.3.5 RabbitMQ refuses a pattern with more than two `#`".to_owned();
+        let fix = "write `#.#` as `#`, and `*` where there is always one word".to_owned();
+        (hashes > 2).then_some(Self { rule: Rule::TooManyHashes, site, cause, fix })
     }
 }
 

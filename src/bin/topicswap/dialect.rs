@@ -3,20 +3,25 @@
 use std::sync::LazyLock;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use topicswap::{Dialect, Pattern};
+use topicswap::{Config, Dialect, Pattern};
 
 /// Reads a dialect's name on the command line.
 pub fn parser() -> impl TypedValueParser<Value = Dialect> {
-    let named =
-        |name: String| SYNTAXES.iter().find(|it| it.dialect.to_string() == name.to_uppercase());
-    PossibleValuesParser::new(["amqp", "mqtt", "nats"])
-        .map(move |it| named(it).expect("it is listed").dialect)
+    const NAMES: [&str; 3] = ["amqp", "mqtt", "nats"];
+    let place = |name: String| NAMES.iter().position(|it| it.eq_ignore_ascii_case(&name));
+    PossibleValuesParser::new(NAMES).map(move |it| SYNTAXES[place(it).unwrap_or(0)].dialect)
 }
 
-/// A dialect's characters as words. The library does the matching; this is for talking about
+/// The option that chooses `dialect`.
+pub fn option(dialect: Dialect) -> String {
+    format!("--dialect {dialect}").to_lowercase()
+}
+
+/// A dialect's symbols as words. The library does the matching; this is for talking about
 /// patterns word by word.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Syntax {
+    pub config: &'static Config,
     pub dialect: Dialect,
     pub separator: &'static str,
     /// The wildcard for exactly one word.
@@ -25,27 +30,29 @@ pub struct Syntax {
     pub many: &'static str,
 }
 
+/// Each dialect with its own symbols.
 pub static SYNTAXES: LazyLock<[Syntax; 3]> = LazyLock::new(|| {
-    [Dialect::Amqp, Dialect::Mqtt, Dialect::Nats].map(|dialect| {
-        let bytes = [dialect.separator(), dialect.single_wildcard(), dialect.multi_wildcard()];
-        let [separator, one, many] = bytes.map(|byte| &*char::from(byte).to_string().leak());
-        Syntax { dialect, separator, one, many }
-    })
+    [Dialect::Amqp, Dialect::Mqtt, Dialect::Nats].map(|it| Syntax::new(Config::new(it)))
 });
 
-impl Syntax {
-    pub fn of(dialect: Dialect) -> Self {
-        *SYNTAXES.iter().find(|it| it.dialect == dialect).expect("every dialect is listed")
+/// RabbitMQ's.
+impl Default for Syntax {
+    fn default() -> Self {
+        SYNTAXES[0]
     }
+}
 
-    /// The option that chooses it.
-    pub fn option(self) -> String {
-        format!("--dialect {}", self.dialect).to_lowercase()
+impl Syntax {
+    pub fn new(config: Config) -> Self {
+        let config = &*Box::leak(Box::new(config));
+        let (separator, one, many) = config.symbols();
+        let separator = char::from(separator).to_string().leak();
+        Self { config, dialect: config.dialect(), separator, one, many }
     }
 
     /// The words of a key or pattern. The empty string has none.
     pub fn words(self, text: &str) -> impl Iterator<Item = &str> {
-        text.split(char::from(self.dialect.separator())).skip(usize::from(text.is_empty()))
+        text.split(char::from(self.separator.as_bytes()[0])).skip(usize::from(text.is_empty()))
     }
 
     /// `text` with each word replaced.
@@ -87,7 +94,7 @@ impl Syntax {
     }
 
     pub fn parse(self, pattern: &str) -> Option<Pattern> {
-        Pattern::parse(pattern, self.dialect).ok()
+        self.config.parse_pattern(pattern).ok()
     }
 
     /// Whether `pattern` is valid and matches `key`.

@@ -41,10 +41,7 @@ impl Expectation {
         let mut words = key.split(['.', '/', ':']).chain(syntax.words(key));
         let (shown, fix) = (Code(key), "give each key a line, or put this one in single quotes");
         let is_pattern = key.contains('*') || words.any(is_wild);
-        ensure!(
-            !is_pattern,
-            "the key {shown} has a wildcard, which would be tested as text; {fix}"
-        );
+        ensure!(!is_pattern, "the key {shown} has a wildcard, but a line is one message; {fix}");
         let is_list = key.contains(|it| ",;|".contains(it) || text::is_blank(it));
         ensure!(!is_list, "the key {shown} may be a list, or has an invisible character; {fix}");
         Ok(())

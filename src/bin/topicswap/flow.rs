@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::budget::Budget;
 use crate::key_set::KeySet;
-use crate::model::{Exchange, Forward, Kind, Target};
+use crate::model::{Exchange, Forward, Kind, Source, Target};
 use crate::publisher::Publisher;
 use crate::text::Str;
 
@@ -67,9 +67,11 @@ impl Flow {
     pub fn keys_at(&self, end: Target) -> BTreeSet<KeySet> {
         let (mut keys, mut is_open) = (BTreeSet::new(), false);
         let exchanges = &self.publisher.vhost.exchanges;
+        let is_closed = |it: &Exchange| it.internal && it.source == Source::Declared;
         reach(vec![end], |target, next| {
             match target {
-                Target::Exchange(name) => is_open |= !exchanges[name].is_closed(),
+                // The file shows all that can send only to an internal exchange that it declares.
+                Target::Exchange(name) => is_open |= !is_closed(&exchanges[name]),
                 // The default exchange brings a queue its own name.
                 Target::Queue(name) if target != end => _ = keys.insert(KeySet::Exactly(name)),
                 Target::Queue(_) => {}

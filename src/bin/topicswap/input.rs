@@ -2,20 +2,25 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use topicswap::{Config, Dialect};
 
 use crate::contents::Contents;
+use crate::dialect::{self, Syntax};
 use crate::model::Fields;
 use crate::publisher::{Entrance, Publisher};
 use crate::text::{self, Code};
-use crate::{bindings_file, definitions, dialect};
+use crate::{bindings_file, definitions};
 
 #[derive(Clone, clap::Args)]
 pub struct Options {
     /// The pattern syntax of a bindings file [default: amqp, unless the file is plainly in another]
     #[arg(long, value_parser = dialect::parser(), ignore_case = true)]
     pub dialect: Option<Dialect>,
+
+    /// Keep the dialect's rules, but spell them otherwise, as in --symbols : '*' '**'
+    #[arg(long, num_args = 3, action = clap::ArgAction::Set, value_names = ["SEPARATOR", "ONE", "MANY"])]
+    pub symbols: Vec<String>,
 
     /// The exchange to publish to ("" is the default exchange); needed if there are several
     #[arg(long, value_name = "NAME", help_heading = "Definitions")]
@@ -50,22 +55,28 @@ impl Options {
     fn parse(&self, path: &Path, contents: &str, is_gate: bool) -> Result<&'static Contents> {
         let file = path.display();
         if text::looks_like_json(contents) || text::has_extension(path, "json") {
-            let is_amqp = self.dialect.is_none_or(|it| it == Dialect::Amqp);
-            ensure!(is_amqp, "{file} holds definitions, which are always AMQP: drop --dialect");
+            let is_amqp =
+                self.dialect.unwrap_or_default() == Dialect::Amqp && self.symbols.is_empty();
+            ensure!(
+                is_amqp,
+                "{file} holds definitions, which are always AMQP: drop --dialect and --symbols"
+            );
             return definitions::parse(contents).with_context(|| file.to_string());
         }
+        let is_plain = self.exchange.is_none() && self.vhost.is_none() && self.headers.is_none();
         ensure!(
-            self.exchange.is_none() && self.vhost.is_none() && self.headers.is_none(),
-            "{file} is a bindings file; --exchange, --vhost and --headers are for RabbitMQ definitions"
+            is_plain,
+            "{file} is a bindings file, which has no --exchange, --vhost or --headers"
         );
-        let fix = "did an export fail? If it is a binding, put a tab between its fields";
-        ensure!(
-            !is_message(contents, is_gate),
-            "{file} holds only {}; {fix}",
-            Code(contents.trim())
-        );
-        let config = self.dialect.map_or_else(Config::default, Config::new);
-        bindings_file::parse(path, contents, config)
+        let (shown, fix) = (Code(contents.trim()), "If it is a binding, put a tab in it");
+        let is_failure = is_message(contents, is_gate);
+        ensure!(!is_failure, "{file} holds only {shown}; did an export fail? {fix}");
+        let mut config = self.dialect.map_or_else(Config::default, Config::new);
+        if let [separator, one, many] = &self.symbols[..] {
+            let &[separator] = separator.as_bytes() else { bail!("a separator is one ASCII mark") };
+            config = config.with_symbols(separator, one, many).context("invalid --symbols")?;
+        }
+        bindings_file::parse(path, contents, Syntax::new(config))
     }
 
     pub fn entrance(&self, contents: &'static Contents) -> Result<Entrance> {

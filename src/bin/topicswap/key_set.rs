@@ -1,6 +1,6 @@
 //! Sets of keys, which can be narrowed by each other and asked for their members.
 
-use topicswap::{Dialect, Pattern};
+use topicswap::Pattern;
 
 use crate::budget::Budget;
 use crate::dialect::Syntax;
@@ -12,13 +12,14 @@ pub enum KeySet {
     /// One key, in which `*` and `#` are text.
     Exactly(Str),
     Matching(Pattern),
+    /// Only definitions let every key through an exchange, so this is always AMQP's `#`.
     Any,
 }
 
 impl KeySet {
     /// The keys that may cross a binding of `exchange`.
     pub fn of(exchange: &Exchange, binding: &Binding) -> Self {
-        let (syntax, pattern) = (exchange.syntax(), binding.filter());
+        let (syntax, pattern) = (exchange.syntax, binding.filter());
         match exchange.kind {
             Kind::Topic if syntax.has_wildcard(pattern) => {
                 syntax.parse(pattern).map_or(Self::Any, Self::Matching)
@@ -62,18 +63,12 @@ impl KeySet {
         }
     }
 
-    /// How its wildcards are spelt, if it has any. Only AMQP's exchanges let any key through.
-    fn syntax(&self) -> Option<Syntax> {
-        match self {
-            Self::Exactly(_) => None,
-            Self::Matching(pattern) => Some(Syntax::of(pattern.dialect())),
-            Self::Any => Some(Syntax::of(Dialect::Amqp)),
-        }
-    }
-
     /// Its key in which each wildcard is `filler`. Unless `is_long`, a `#` takes no word.
-    pub fn key(&self, filler: &str, is_long: bool) -> String {
-        let (pattern, Some(syntax)) = (self.text(), self.syntax()) else { return self.text() };
+    pub fn key(&self, syntax: Syntax, filler: &str, is_long: bool) -> String {
+        let pattern = self.text();
+        if let Self::Exactly(_) = self {
+            return pattern;
+        }
         let words = syntax.words(&pattern).filter(|&word| is_long || !syntax.may_be_empty(word));
         let filled = words.map(|word| if syntax.is_wildcard(word) { filler } else { word });
         filled.collect::<Vec<_>>().join(syntax.separator)
@@ -81,8 +76,8 @@ impl KeySet {
 
     /// Splits it by whether one `#` takes a further word. Leaves alone a `#` that stands beside
     /// `enough` other wildcards.
-    pub fn split(&self, enough: usize) -> Vec<Self> {
-        let (pattern, Some(syntax)) = (self.text(), self.syntax()) else { return Vec::new() };
+    pub fn split(&self, syntax: Syntax, enough: usize) -> Vec<Self> {
+        let pattern = if let Self::Exactly(_) = self { String::new() } else { self.text() };
         let words: Vec<&str> = syntax.words(&pattern).collect();
         let are_wild = |a: &&str, b: &&str| syntax.is_wildcard(a) && syntax.is_wildcard(b);
         let runs: Vec<&[&str]> = words.chunk_by(are_wild).collect();

@@ -44,11 +44,8 @@ use crate::status::Status;
 const EXAMPLES: &str = "\
 Examples:
   topicswap route examples/orders.tsv order.created.eu
-  topicswap route examples/definitions.json --exchange orders order.created.eu
-  topicswap explain examples/orders.tsv order.shipped.us
   topicswap check examples/logs.json examples/logs-expected.tsv
   topicswap lint examples/definitions.json
-  topicswap diff examples/orders.tsv examples/orders-next.tsv
 
 `topicswap COMMAND --help` has more.";
 

@@ -10,7 +10,6 @@ use std::fmt::{self, Display};
 use foldhash::HashMap;
 use serde::Serialize;
 use serde_json::Value;
-use topicswap::Dialect;
 
 use crate::dialect::Syntax;
 use crate::text::{Code, Name, Str};
@@ -49,7 +48,7 @@ pub struct Exchange {
     /// Its type as the file has it.
     pub type_name: Str,
     pub kind: Kind,
-    pub dialect: Dialect,
+    pub syntax: Syntax,
     pub source: Source,
     pub alternate: Forwarding,
     /// Only other exchanges and dead-lettering may publish to it.
@@ -76,10 +75,6 @@ impl Exchange {
         Self { name, type_name, kind: Kind::named(type_name), source, internal, ..Self::default() }
     }
 
-    pub fn syntax(&self) -> Syntax {
-        Syntax::of(self.dialect)
-    }
-
     pub fn is_default(&self) -> bool {
         self.source == Source::BuiltIn && self.name.is_empty()
     }
@@ -90,11 +85,6 @@ impl Exchange {
             Source::BuiltIn => !self.is_default() && !self.bindings.is_empty(),
             source => source == Source::Declared,
         }
-    }
-
-    /// Whether the file shows all that can send to it.
-    pub fn is_closed(&self) -> bool {
-        self.internal && self.source == Source::Declared
     }
 
     /// The names that its alternate may have. An alternate of `""` routes nothing.

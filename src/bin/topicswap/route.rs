@@ -15,9 +15,7 @@ use crate::text::{self, Name};
 
 const EXAMPLES: &str = r#"Examples:
   topicswap route examples/orders.tsv order.created.eu order.shipped.us
-  topicswap route examples/orders.tsv --json < examples/keys.txt
   topicswap route examples/sensors.csv --dialect mqtt home/kitchen/temperature
-  topicswap route examples/definitions.json --exchange orders order.created.eu
   topicswap route examples/definitions.json --exchange invoices --headers '{"format":"pdf"}' ''
 
 Exit status: 0 when every key was routed, even to nobody; 2 on bad input."#;
@@ -71,7 +69,7 @@ pub fn run(args: &Args) -> Result<Status> {
             match keys.next_key().context(UNREADABLE)? {
                 None => break,
                 // Only AMQP has an empty key.
-                Some(Ok("")) if entrance.exchange.dialect != Dialect::Amqp => {}
+                Some(Ok("")) if entrance.exchange.syntax.dialect != Dialect::Amqp => {}
                 Some(key) => answer(out, key, Some(line))?,
             }
         }

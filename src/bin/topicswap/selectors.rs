@@ -5,13 +5,15 @@ use std::ops::Deref;
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
-use topicswap::{Config, Router, Snapshot};
+use topicswap::{Router, Snapshot};
 
 use crate::budget::Budget;
 use crate::key_set::KeySet;
 use crate::model::{Binding, Exchange, Kind, Source, Target};
 use crate::text::{Code, Str};
 
+const PRESUMED: &str = "is not declared, and an export leaves out internal exchanges";
+const VOID: &str = r#"is "undefined", as exports also write a void one, which any value meets"#;
 /// Up to this many selectors, trying each is quicker than building a router.
 const FEW: usize = 8;
 
@@ -55,12 +57,9 @@ pub struct Selectors {
 }
 
 impl Selectors {
-    pub fn new(
-        exchange: &'static Exchange,
-        bindings: impl Iterator<Item = &'static Binding>,
-    ) -> Self {
+    pub fn new(exchange: &'static Exchange, all: impl Iterator<Item = &'static Binding>) -> Self {
         let (mut list, mut numbers) = (Vec::<Selector>::new(), HashMap::default());
-        for it in bindings {
+        for it in all {
             let identity = (it.selector(exchange.kind), it.group, it.is_doubtful);
             let number = *numbers.entry(identity).or_insert(list.len());
             list.resize_with(list.len().max(number + 1), Selector::default);
@@ -69,16 +68,10 @@ impl Selectors {
         list.iter_mut().for_each(|it| it.0.sort_by_key(|binding| binding.target()));
         let (name, type_name) = (Code(exchange.name), Code(exchange.type_name));
         let doubt = match exchange.kind {
-            _ if exchange.source == Source::Presumed => format!(
-                "exchange {name} is not declared, so its type is unknown; an export leaves out internal exchanges"
-            ),
-            Kind::Unknown => format!(
-                "exchange {name} has the type {type_name}, whose routing cannot be told from the file"
-            ),
+            _ if exchange.source == Source::Presumed => format!("exchange {name} {PRESUMED}"),
+            Kind::Unknown => format!("exchange {name} has the unknown type {type_name}"),
             Kind::OneOf => format!("exchange {name} takes one of its bindings"),
-            Kind::Headers => format!(
-                "a condition on exchange {name} is \"undefined\", which is how exports write both that string and a void condition, which any value meets"
-            ),
+            Kind::Headers => format!("a condition on exchange {name} {VOID}"),
             _ => String::new(),
         };
         Self { exchange, list, doubt, index: OnceCell::new() }
@@ -87,7 +80,7 @@ impl Selectors {
     /// Routes a key to the numbers of the selectors whose patterns match it.
     pub fn index(&self) -> &Snapshot<usize> {
         let patterns = self.list.iter().map(|it| it[0].filter()).zip(0..);
-        let load = || Router::load(Config::new(self.exchange.dialect), patterns);
+        let load = || Router::load(self.exchange.syntax.config.clone(), patterns);
         self.index.get_or_init(|| load().expect("the patterns were checked").snapshot())
     }
 

@@ -15,14 +15,10 @@ pub enum Status {
     BadInput = 2,
 }
 
-/// Whether the reader of our output has left, as `head` does. That is no failure of ours.
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-}
-
-/// Writes to standard output. A verdict stands even if the reader leaves.
+/// Writes to standard output. A verdict stands even if the reader leaves, as `head` does.
 pub fn print(write: impl FnOnce(&mut Output) -> Result<()>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     let written = write(&mut out).and_then(|()| Ok(out.flush()?));
-    written.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
+    let kind = written.as_ref().err().and_then(|it| it.downcast_ref()).map(io::Error::kind);
+    if kind == Some(io::ErrorKind::BrokenPipe) { Ok(()) } else { written }
 }

@@ -33,9 +33,8 @@ impl Row<'_> {
 
     /// Whether it has commas or semicolons in place of the tabs or spaces that its file must have.
     pub fn is_misnamed_csv(&self) -> bool {
-        let (first, is_alone) = (&self.fields[0], self.fields.len() == 1);
-        !self.is_delimited
-            && (first.ends_with([',', ';']) || (is_alone && first.contains([',', ';'])))
+        let first = if self.is_delimited { "" } else { &self.fields[0] };
+        first.ends_with([',', ';']) || (self.fields.len() == 1 && first.contains([',', ';']))
     }
 
     /// Whether each field is in double quotes. `None` if they do not enclose a whole field: the CSV
@@ -53,8 +52,7 @@ impl Row<'_> {
     }
 
     fn is_underline(&self) -> bool {
-        let is_stroke =
-            |word: &str| word.len() > 2 && word.chars().all(|c| "-=_~*#—─═".contains(c));
+        let is_stroke = |it: &str| it.len() > 2 && it.chars().all(|c| "-=_~*#—─═".contains(c));
         self.filled().all(|field| is_stroke(field.trim()))
     }
 }
@@ -147,8 +145,6 @@ fn csv_delimiter(contents: &str, is_header: impl Fn(&Row) -> bool) -> u8 {
 }
 
 fn stated_delimiter(line: &str) -> Option<u8> {
-    match line.trim_matches('"').as_bytes() {
-        [b's', b'e', b'p', b'=', delimiter] if delimiter.is_ascii() => Some(*delimiter),
-        _ => None,
-    }
+    let stated = line.trim_matches('"').strip_prefix("sep=")?;
+    (stated.len() == 1).then(|| stated.as_bytes()[0])
 }

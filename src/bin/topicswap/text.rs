@@ -76,9 +76,8 @@ pub fn shorten(text: &str, most: usize) -> String {
     if text.len() <= most {
         return text.to_owned();
     }
-    let (head, tail) =
-        (text.floor_char_boundary(most / 2), text.ceil_char_boundary(text.len() - most / 2));
-    format!("{}...{}", &text[..head], &text[tail..])
+    let tail = text.ceil_char_boundary(text.len() - most / 2);
+    format!("{}...{}", &text[..text.floor_char_boundary(most / 2)], &text[tail..])
 }
 
 /// Whether a character would be invisible on a terminal, or would steer it.

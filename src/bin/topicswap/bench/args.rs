@@ -63,6 +63,10 @@ pub struct Args {
     #[arg(long, value_name = "NAME", requires = "bindings", conflicts_with_all = ["workload", "size"], value_parser = dialect::parser())]
     pub(super) dialect: Option<topicswap::Dialect>,
 
+    /// Their separator and wildcards, if not the dialect's own
+    #[arg(long, num_args = 3, action = clap::ArgAction::Set, value_names = ["SEPARATOR", "ONE", "MANY"], requires = "bindings")]
+    pub(super) symbols: Vec<String>,
+
     /// The topic exchange to measure, if the definitions have several exchanges
     #[arg(long, value_name = "NAME", requires = "bindings", conflicts_with_all = ["workload", "size"])]
     pub(super) exchange: Option<String>,
@@ -146,7 +150,9 @@ impl Args {
             batch_size: self.batch,
             age: self.age,
             duration: self.duration,
-            dialect_is_assumed: self.bindings.is_some() && self.dialect.is_none(),
+            dialect_is_assumed: self.bindings.is_some()
+                && self.dialect.is_none()
+                && self.symbols.is_empty(),
         }
     }
 

@@ -14,7 +14,7 @@ use crate::findings::Site;
 use crate::model::{Fields, Kind};
 use crate::rule::Rule;
 use crate::spelling::likely_meant;
-use crate::text::Code;
+use crate::text::{Code, Str};
 
 // Lists of names, separated by spaces.
 const EXCHANGE_ARGUMENTS: &str = "alternate-exchange x-delayed-type hash-header hash-property";
@@ -60,12 +60,7 @@ impl Checks {
     }
 
     /// Refuses `name` if it is nearly a known one.
-    fn refuse_slip<'k>(
-        &mut self,
-        what: &str,
-        name: &str,
-        known: impl IntoIterator<Item = &'k str>,
-    ) {
+    fn refuse_slip(&mut self, what: &str, name: &str, known: impl IntoIterator<Item = Str>) {
         if let Some(meant) = likely_meant(name, known) {
             self.refuse(format_args!("{what} {}", Code(name)), format_args!("write `{meant}`"));
         }

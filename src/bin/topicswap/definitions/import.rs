@@ -57,7 +57,7 @@ impl Import {
         let budget = Budget::new("matching policies", names.sum());
         for (name, own) in policies {
             let vhost = vhosts.get_mut(name).expect("its policies entered it");
-            policy::apply(vhost, own.into_values().collect(), &mut checks, &budget);
+            policy::apply(vhost, &Vec::from_iter(own.into_values()), &mut checks, &budget);
         }
         Box::leak(Box::new(Contents { vhosts, names_a_vhost, faults: checks.faults }))
     }
@@ -212,9 +212,8 @@ impl Import {
         let mut lacks = |what: &str, name: &str, omitted: &str| {
             let mut fix = "declare it in this virtual host, or correct the name".to_owned();
             if may_omit_internal {
-                fix += &format!(
-                    "; if the broker has it, allow this rule: an export leaves out {omitted} {what}s"
-                );
+                fix += "; if the broker has it, allow this rule: an export leaves out ";
+                fix += omitted;
             }
             checks.add(rule, format!("{what} {} is not declared", Code(name)), fix);
         };
@@ -230,14 +229,14 @@ impl Import {
             let cause = "a binding with no `routing_key` matches no key, not even the empty one";
             return checks.add(Rule::ImportIgnored, cause, r#"add the field; "" is the empty key"#);
         } else if is_doubtful {
-            lacks("queue", destination, "exclusive");
+            lacks("queue", destination, "exclusive queues");
             if !is_export {
                 return;
             }
         }
         for name in [source].into_iter().chain(to_exchange.then_some(destination)) {
             if vhost.exchanges.get(name).is_none_or(|it| it.source == Source::Presumed) {
-                lacks("exchange", name, "internal");
+                lacks("exchange", name, "internal exchanges");
                 if !may_omit_internal {
                     return;
                 }

@@ -48,9 +48,7 @@ fn deserialize(json: &str) -> Result<&'static Export> {
     })?;
     let Export { vhosts, policies, exchanges, queues, bindings, parameters, .. } = &export;
     let has_routes = exchanges.is_some() || queues.is_some() || bindings.is_some();
-    ensure!(
-        has_routes || vhosts.is_some() || policies.is_some() || parameters.is_array(),
-        "this JSON has no `exchanges`, `queues` or `bindings`; {HOW_TO_EXPORT}"
-    );
+    let has_any = has_routes || vhosts.is_some() || policies.is_some() || parameters.is_array();
+    ensure!(has_any, "this JSON has no `exchanges`, `queues` or `bindings`; {HOW_TO_EXPORT}");
     Ok(Box::leak(Box::new(export)))
 }

@@ -18,13 +18,8 @@ use crate::text::{Code, Str};
 const ALTERNATE: &str = "alternate-exchange";
 const DEAD_LETTER: &str = "dead-letter-exchange";
 
-pub fn apply(
-    vhost: &mut Vhost,
-    policies: Vec<&'static Policy>,
-    checks: &mut Checks,
-    budget: &Budget,
-) {
-    let (search, place) = (Search::new(&policies, budget), Place::of_vhost("", vhost));
+pub fn apply(vhost: &mut Vhost, all: &[&'static Policy], checks: &mut Checks, budget: &Budget) {
+    let (search, place) = (Search::new(all, budget), Place::of_vhost("", vhost));
     for Policy { name, pattern, .. } in search.unreadable() {
         checks.site = place.policy(name).whole();
         let (name, pattern) = (Code(name), Code(pattern));
@@ -35,7 +30,7 @@ pub fn apply(
 
     // What a policy forwards to is often kept out of that policy on purpose.
     let named: HashSet<_> =
-        policies.iter().filter_map(|it| string(&it.definition, DEAD_LETTER)).collect();
+        all.iter().filter_map(|it| string(&it.definition, DEAD_LETTER)).collect();
     let graveyards =
         vhost.exchanges.values().filter(|it| named.contains(it.name) && !it.is_default());
     let spared: HashSet<_> =

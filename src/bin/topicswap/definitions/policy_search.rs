@@ -68,10 +68,8 @@ impl<'a> Search<'a> {
         for (policy, regex) in candidates.filter(|(policy, _)| suits(policy)) {
             let verdict = regex.as_ref().map(|regex| regex.is_match(name.as_bytes()));
             if let Some(Err(_)) = verdict {
-                budget::give_up(format!(
-                    "policy {} needs over {MOST_BACKTRACKS} backtracks on some names; whether it matches those is uncertain",
-                    Code(&policy.name)
-                ));
+                let (name, most) = (Code(&policy.name), MOST_BACKTRACKS);
+                budget::give_up(format!("policy {name} is undecided after {most} backtracks"));
                 self.budget.spend(COST_OF_LIMIT).then_some(())?;
             }
             if !matches!(verdict, Some(Ok(false))) {

@@ -30,15 +30,11 @@ const IMPORTS: &str = "an import removes nothing, and of what exists it replaces
 
 const EXAMPLES: &str = "\
 Examples:
-  topicswap diff examples/orders.tsv examples/orders-next.tsv
   topicswap diff examples/orders.tsv examples/orders-next.tsv --keys examples/keys.txt
   topicswap diff examples/logs.json examples/logs-next.json
   topicswap diff examples/logs.json examples/logs-added.json --import
 
-It assumes that NEW replaces OLD, unless --import is given. Each key shown is proof. A change whose
-effect the files do not tell is `unknown`. Messages with CC or BCC are tried only through --headers.
-
-Exit status: 0 for no difference, 1 for some, 2 on bad input.";
+Exit status: 0 for no difference, 1 for some, 2 on bad input or a spent budget.";
 
 /// Show who gains or loses which messages between two files
 #[derive(clap::Args)]

@@ -10,13 +10,14 @@ use foldhash::{HashMap, HashSet};
 
 use super::changes::Changes;
 use super::difference::{Difference, Entry, Fate, Start, Trial};
-use crate::budget::Budget;
+use crate::budget::{self, Budget};
+use crate::dialect::Syntax;
 use crate::flow::reach;
 use crate::key_set::KeySet;
 use crate::model::{Binding, Fields, Kind, Target};
 use crate::publisher::{Publisher, Standing, Visit};
 use crate::selectors::{Selector, Selectors};
-use crate::text::Str;
+use crate::text::{Code, Str};
 
 /// How many matching patterns make a key cost one step more.
 const MATCHES_IN_A_STEP: usize = 8;
@@ -25,6 +26,7 @@ const FURTHER_TRIES: usize = 16;
 
 pub struct Search<'a> {
     pub versions: [&'static Publisher; 2],
+    syntax: Syntax,
     /// A word that no binding has.
     filler: String,
     /// No pattern tells a run of this many fillers from a longer one.
@@ -49,7 +51,7 @@ impl<'a> Search<'a> {
     pub fn new(versions: [&'static Publisher; 2], budget: &'a Budget) -> Self {
         let [first, second] = versions.map(|it| it.vhost);
         let (syntax, mut short_words, mut most_ones) =
-            (first.exchanges[""].syntax(), HashSet::default(), 0);
+            (first.exchanges[""].syntax, HashSet::default(), 0);
         for binding in first.bindings().chain(second.bindings()) {
             let words = || syntax.words(binding.filter());
             short_words.extend(words().filter(|word| word.len() == 1 || word.starts_with('x')));
@@ -57,12 +59,14 @@ impl<'a> Search<'a> {
         }
         let mut fillers =
             "xyzwvuXYZ_".chars().map(String::from).chain((0usize..).map(|n| format!("x{n}")));
-        let filler = fillers.find(|it| !short_words.contains(it.as_str())).unwrap_or_default();
+        let filler = fillers
+            .find(|it| !short_words.contains(it.as_str()) && syntax.config.is_word(it))
+            .unwrap_or_default();
         let compare = |(&name, it)| (name, Changes::new(it, second.exchanges.get(name)));
         let changes: HashMap<_, _> = first.exchanges.iter().map(compare).collect();
         let has_changes = changes.values().any(Changes::exist);
         // NATS's `>` asks for one word more.
-        Self { versions, filler, enough: most_ones + 2, changes, has_changes, budget }
+        Self { versions, syntax, filler, enough: most_ones + 2, changes, has_changes, budget }
     }
 
     /// The losses among messages that have one of `keys` and at least these headers.
@@ -101,6 +105,10 @@ impl<'a> Search<'a> {
             let goes_on = self.budget.spend(1);
             let Some(all) = self.versions[0].selectors(name).filter(|_| goes_on) else { return };
             let Changes { removed, added, onward, has_other_alternate } = &self.changes[name];
+            let is_unseen = all.exchange.kind == Kind::Unknown && all.list.is_empty();
+            if is_unseen && (path.has_changed || *has_other_alternate) {
+                budget::give_up(format!("the file does not show who is behind {}", Code(name)));
+            }
             let changed = Path { has_changed: true, ..path.clone() };
             let mut ways = self.cross(if path.has_changed { all } else { removed }, &changed);
             ways.extend(if path.has_changed { Vec::new() } else { self.cross(onward, &path) });
@@ -167,7 +175,7 @@ impl<'a> Search<'a> {
         while let Some((path, is_long)) =
             pending.pop().filter(|_| tries > 0 && self.budget.spend(1))
         {
-            let key = path.keys.key(&self.filler, is_long);
+            let key = path.keys.key(self.syntax, &self.filler, is_long);
             let trial = Trial::new(self.versions, entries, key, path.headers.clone());
             let ([first, second], standings) = (&trial.visits, trial.standings(queue));
             let matches: usize = first.iter().chain(second).map(|it| it.matched.len()).sum();
@@ -190,7 +198,7 @@ impl<'a> Search<'a> {
             {
                 continue;
             }
-            let halves = path.keys.split(if is_long { 0 } else { self.enough });
+            let halves = path.keys.split(self.syntax, if is_long { 0 } else { self.enough });
             pending.extend(halves.into_iter().map(|keys| (Path { keys, ..path.clone() }, false)));
             let is_delivered = found.is_none() && standings[0] > Standing::Never;
             let is_saved = |it: &&Visit| {

@@ -39,11 +39,8 @@ impl Fault {
     /// Slips are cheap; what may well be intended is dear.
     fn cost(self) -> u32 {
         match self {
-            Self::Case
-            | Self::Blanks
-            | Self::PartialWildcard
-            | Self::ForeignWildcard
-            | Self::Reserved => 1,
+            Self::Case | Self::Blanks | Self::Reserved => 1,
+            Self::PartialWildcard | Self::ForeignWildcard => 1,
             Self::TooManyWords | Self::NoWord | Self::Spelling => 2,
             Self::Missing | Self::Extra => 3,
             Self::Different => 4,

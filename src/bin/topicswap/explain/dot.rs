@@ -49,7 +49,7 @@ pub fn write(out: &mut dyn Write, explanation: &Explanation, legs: &[Leg]) -> io
 
 /// Draws each pattern as a path of words from the root. Returns how many it had no room for.
 fn draw_trie(drawing: &mut Drawing, explanation: &Explanation, chosen: Chosen) -> usize {
-    let syntax = explanation.entrance.exchange.syntax();
+    let syntax = explanation.entrance.exchange.syntax;
     drawing.node(Node::Start("root"), Mark::Taken);
     for (drawn, &(_, binding, mark)) in chosen.iter().enumerate() {
         if drawing.nodes.len() >= MOST_NODES {

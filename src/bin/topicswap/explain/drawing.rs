@@ -72,9 +72,7 @@ impl Drawing {
             let (shape, lines) = match node {
                 Node::Start(name) => ("plaintext", vec![name.into()]),
                 Node::Word(_, word) => ("ellipse", vec![Name(word).to_string()]),
-                Node::Exchange("", kind) => {
-                    ("ellipse", vec!["default exchange".into(), format!("({kind})")])
-                }
+                Node::Exchange("", _) => ("ellipse", vec!["default exchange".into()]),
                 Node::Exchange(name, kind) => ("ellipse", vec![name.into(), format!("({kind})")]),
                 Node::Queue(name) => ("box", vec![name.into()]),
             };

@@ -36,7 +36,7 @@ impl Explanation {
         let (visits, headers) = (entrance.publish(key)?, &entrance.headers);
         let lists = ["CC", "BCC"].iter().filter_map(|&name| headers.get(name)?.as_array());
         let keys = [key].into_iter().chain(lists.flatten().filter_map(Value::as_str));
-        let keys: Vec<_> = keys.map(|key| Key::new(entrance.exchange.syntax(), key)).collect();
+        let keys: Vec<_> = keys.map(|key| Key::new(entrance.exchange.syntax, key)).collect();
         let answer = Answer::new(&visits);
         let verdicts: Vec<_> = visits.iter().map(|visit| judge(visit, &keys, headers)).collect();
         Ok(Self { entrance, key, answer, stops: visits.into_iter().zip(verdicts).collect() })

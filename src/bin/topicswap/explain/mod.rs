@@ -21,8 +21,6 @@ use crate::text::{self, Str};
 const EXAMPLES: &str = "\
 Examples:
   topicswap explain examples/orders.tsv order.shipped.us
-  topicswap explain examples/sensors.csv --dialect mqtt home/kitchen/temperature
-  topicswap explain examples/definitions.json --exchange orders Order.created.eu
   topicswap explain examples/logs.json --exchange topic_logs --dead-letters kern.info
   topicswap explain examples/orders.tsv order.created.eu --dot | dot -Tsvg > trie.svg
 

@@ -21,8 +21,7 @@ pub fn write(out: &mut dyn Write, explanation: &Explanation, legs: &[Leg]) -> io
     writeln!(out, "{} reaches {}", Name(key), text::shorten(&reached, 4_000))?;
     if vhost.name.is_none() {
         writeln!(out)?;
-        write_verdicts(out, &stops[0].0, &stops[0].1)?;
-        return Ok(());
+        return write_verdicts(out, &stops[0].0, &stops[0].1);
     }
     let passed_on = stops.iter().filter_map(|(visit, _)| match visit.arrival {
         Arrival::AlternateOf(source) => Some((source, visit.exchange.name)),

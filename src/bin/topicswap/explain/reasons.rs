@@ -77,20 +77,17 @@ impl<'a> Key<'a> {
 
     /// Why a pattern of an exchange of this kind misses, and one like it that would match.
     pub fn why_missed(&self, pattern: &str, kind: Kind) -> String {
-        let Syntax { separator, dialect, .. } = self.syntax;
+        let Syntax { separator, many, .. } = self.syntax;
         if let Some(listed) = self.listed_in(pattern) {
             let cause = "a comma, bar or semicolon is ordinary text, so this is not a list";
             return format!("{cause}; {} needs a binding of its own", Code(&listed));
         } else if kind == Kind::Direct && self.syntax.has_wildcard(pattern) {
-            return "a direct exchange compares whole keys, so `*` and `#` are ordinary text"
-                .into();
+            return "a direct exchange compares whole keys, so wildcards are ordinary text".into();
         } else if kind == Kind::Topic && pattern.is_empty() {
-            return "the empty pattern matches only the empty key; `#` would match".to_owned();
+            return format!("the empty pattern matches only the empty key; `{many}` would match");
         } else if self.matches_but_for_separators(pattern) {
             let other = self.syntax.other_separator();
-            return format!(
-                "{dialect} separates words with `{separator}`, and `{other}` is ordinary text"
-            );
+            return format!("the file separates words with `{separator}`, so `{other}` is text");
         }
         let Alignment { pieces, .. } = align(self.syntax, pattern, &self.words);
         let mended: Vec<String> = pieces.iter().filter_map(|piece| self.mend(piece)).collect();
@@ -98,7 +95,10 @@ impl<'a> Key<'a> {
         faults.dedup();
         let faults = faults.join(", and ");
         let mut tries = self.syntax.mend(pattern).into_iter().chain([mended.join(separator)]);
-        match tries.find(|mended| kind == Kind::Topic && self.syntax.matches(mended, self.text)) {
+        // Where another mark parts the words, a wildcard in their place would take any key.
+        let is_compound = |word| self.syntax.likely_separator(word).is_some();
+        let is_apt = kind == Kind::Topic && !self.syntax.words(pattern).any(is_compound);
+        match tries.find(|mended| is_apt && self.syntax.matches(mended, self.text)) {
             Some(mended) => format!("{faults}; {} would match", Code(&mended)),
             None => faults,
         }

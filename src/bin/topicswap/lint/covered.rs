@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
-use topicswap::{Config, Pattern, Router};
+use topicswap::{Pattern, Router};
 
 use crate::budget::Budget;
 use crate::dialect::Syntax;
@@ -20,8 +20,11 @@ use crate::text::Code;
 /// Up to this many bindings, trying each is quicker than building a router.
 const FEW: usize = 8;
 
+/// A needless binding, and one that covers it.
+type Pair = [&'static Binding; 2];
+
 pub fn check(report: &mut Report, place: Place, exchange: &'static Exchange) -> Result<()> {
-    let (syntax, bindings) = (exchange.syntax(), &exchange.bindings);
+    let (syntax, bindings) = (exchange.syntax, &exchange.bindings);
     let budget = Budget::new("`covered-binding`", bindings.len());
     // A shared subscription competes with its own group, so no other filter can stand in for it.
     let receiver = |it: &&'static Binding| (it.target(), it.group);
@@ -59,19 +62,13 @@ fn narrowness(syntax: Syntax, pattern: &str) -> (usize, usize, Reverse<usize>) {
     (needed, literals, Reverse(gaps))
 }
 
-/// Each covered binding of `group`, with one that covers it.
-fn find_covered<'a>(
-    syntax: Syntax,
-    group: &[&'a Binding],
-    budget: &Budget,
-) -> Result<Vec<[&'a Binding; 2]>> {
+fn find_covered(syntax: Syntax, group: &[&'static Binding], budget: &Budget) -> Result<Vec<Pair>> {
     let (mut kept, mut covered) = (Vec::<(&Binding, Pattern)>::new(), Vec::new());
-    let index =
-        (group.len() > FEW).then(|| Router::<usize>::with_config(Config::new(syntax.dialect)));
+    let index = (group.len() > FEW).then(|| Router::<usize>::with_config(syntax.config.clone()));
     for repeats in group.chunk_by(|a, b| a.pattern == b.pattern) {
         let first = repeats[0];
-        let pattern = Pattern::parse(first.filter(), syntax.dialect)?;
-        let sample = || KeySet::Matching(pattern.clone()).key("_", true);
+        let pattern = syntax.config.parse_pattern(first.filter())?;
+        let sample = || KeySet::Matching(pattern.clone()).key(syntax, "x", true);
         let mut candidates: Vec<usize> = match &index {
             Some(index) => index.route(sample())?.iter().copied().collect(),
             None => (0..kept.len()).collect(),

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use foldhash::HashMap;
-use topicswap::Dialect;
 
 use super::covered;
 use super::patterns::Check;
+use crate::dialect::Syntax;
 use crate::findings::{Place, Report};
 use crate::key_set::KeySet;
 use crate::model::{Binding, Exchange, Kind, Source};
@@ -22,7 +22,7 @@ pub fn check(
     exchange: &'static Exchange,
     has_mqtt: bool,
 ) -> Result<()> {
-    let (syntax, is_topic) = (exchange.syntax(), exchange.kind == Kind::Topic);
+    let (syntax, is_topic) = (exchange.syntax, exchange.kind == Kind::Topic);
     ignored_selectors(report, place, exchange);
     if !exchange.kind.reads_keys() {
         return Ok(());
@@ -44,7 +44,7 @@ pub fn check(
         covered::check(report, place, exchange)?;
     }
     // Only AMQP has other types to offer, and the type of a built-in exchange is not a choice.
-    if is_topic && syntax.dialect == Dialect::Amqp && exchange.source == Source::Declared {
+    if is_topic && syntax == Syntax::default() && exchange.source == Source::Declared {
         simpler_type(report, place, exchange);
     }
     Ok(())
@@ -58,9 +58,8 @@ fn ignored_selectors(report: &mut Report, place: Place, exchange: &'static Excha
     let mut keys = bindings.iter().filter(is_meant).map(|it| &it.pattern);
     let keys_differ = keys.next().is_some_and(|first| keys.any(|key| key != first));
     for binding in bindings {
-        let has_key = || {
-            is_meant(&binding) && (keys_differ || exchange.syntax().has_wildcard(binding.pattern))
-        };
+        let has_key =
+            || is_meant(&binding) && (keys_differ || exchange.syntax.has_wildcard(binding.pattern));
         let has_conditions =
             binding.arguments.contains_key("x-match") && binding.conditions().count() > 0;
         let ignored = match kind {
@@ -122,9 +121,7 @@ fn simpler_type(report: &mut Report, place: Place, exchange: &Exchange) {
     let catch_alls =
         bindings.iter().filter(|it| KeySet::of(exchange, it).covers(&KeySet::Any)).count();
     if catch_alls * 100 >= total * NEARLY_ALL {
-        let message = format!(
-            "{catch_alls} of {total} bindings take every message, yet each key is still matched"
-        );
+        let message = format!("{catch_alls} of {total} bindings take all, yet keys are matched");
         let fix = match catch_alls < total {
             true => "use a fanout exchange, with a topic exchange bound behind it for the rest",
             false => "use a fanout exchange",

@@ -3,6 +3,7 @@
 
 use foldhash::HashSet;
 
+use crate::dialect::Syntax;
 use crate::findings::{Place, Report};
 use crate::flow::{Flow, reach};
 use crate::key_set::KeySet;
@@ -53,10 +54,8 @@ impl Graph<'_> {
             self.dangling(Rule::DanglingAlternate, place, "alternate", &exchange.alternate);
         }
         if let Some(alternate) = alternate.filter(|_| exchange.delays) {
-            let message = format!(
-                "the plugin routes a delayed message nowhere at first, so the alternate {} gets each one at once, besides its real destinations later",
-                Code(alternate)
-            );
+            let message = format!("{} gets each delayed message at once", Code(alternate));
+            let message = message + ", since the plugin routes it nowhere until its delay is over";
             let fix = "bind this exchange to an ordinary one, and give that one the alternate";
             self.report.add(Rule::DelayedAlternate, place.whole(), alternate, message, fix);
         }
@@ -118,22 +117,18 @@ impl Graph<'_> {
         if forward.key.is_none() && (all.is_empty() || !forward.exchange.is_empty()) {
             all.insert(KeySet::Exactly(name));
         }
-        let mut samples = all.iter().map(|keys| keys.key("_", true));
+        let mut samples = all.iter().map(|keys| keys.key(Syntax::default(), "_", true));
         if !all.iter().any(|keys| self.flow.may_deliver(forward.exchange, keys.clone())) {
             let subject = match forward.key {
                 Some(key) => &format!("its dead-letter key {} reaches no", Code(key)),
                 None => "dead letters keep their own keys, and none that can come here reaches a",
             };
-            let message = format!(
-                "{subject} queue from {forward}, so rejected and expired messages are lost"
-            );
+            let message = format!("{subject} queue from {forward}, so its dead letters are lost");
             let fix = "bind it there, or set a dead-letter routing key that is bound";
             self.report.add(Rule::UnroutableDeadLetter, site, forward.exchange, message, fix);
         } else if let Some(key) = samples.find(|key| self.is_dropped_in_cycle(name, key)) {
-            let message = format!(
-                "a message with the key {} that expires or overflows comes back through {forward} without being rejected, so the broker drops it",
-                Code(&key)
-            );
+            let message = format!("if {} expires or overflows, it comes back through", Code(&key));
+            let message = format!("{message} {forward} unrejected, so the broker drops it");
             let fix = "dead-letter it to a queue that has no limit, by another key or exchange";
             self.report.add(Rule::DeadLetterCycle, site, forward.exchange, message, fix);
         }

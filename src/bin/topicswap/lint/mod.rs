@@ -10,7 +10,6 @@ mod traffic;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use topicswap::Dialect;
 
 use crate::contents::Fault;
 use crate::findings::{Place, Report, Site};
@@ -25,11 +24,10 @@ use crate::{budget, text};
 const EXAMPLES: &str = "\
 Examples:
   topicswap lint examples/mistakes.tsv
-  topicswap lint examples/orders.tsv --keys examples/keys.txt
   topicswap lint examples/definitions.json --json --allow dead-end-exchange
   topicswap lint examples/definitions.json --exchange orders --keys examples/keys.txt
 
-Exit status: 0 when clean (advice aside), 1 on warnings, 2 on bad input.";
+Exit status: 0 when clean (advice aside), 1 on warnings, 2 on bad input or a spent budget.";
 
 /// Find bindings that lose messages silently, or waste a broker
 #[derive(clap::Args)]
@@ -64,12 +62,10 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Status> {
     // Another dialect's wildcard is a finding here, and no reason to refuse the file.
-    let input =
-        Options { dialect: args.input.dialect.or(Some(Dialect::Amqp)), ..args.input.clone() };
-    ensure!(
-        args.keys.is_some() || (input.exchange.is_none() && input.headers.is_none()),
-        "--exchange and --headers say how the keys of --keys are published; without it, every exchange is checked"
-    );
+    let mut input = args.input.clone();
+    input.dialect.get_or_insert_default();
+    let is_apt = args.keys.is_some() || (input.exchange.is_none() && input.headers.is_none());
+    ensure!(is_apt, "--exchange and --headers say how the keys of --keys are published");
     let contents = input.load_unless_empty(&args.file)?;
     let file = text::keep(&args.file.to_string_lossy());
     let mut silenced = args.allow.clone();

@@ -39,11 +39,8 @@ pub fn breach_of_convention(syntax: Syntax, name: &str) -> Option<&'static str> 
         word.starts_with(|c: char| c.is_ascii_lowercase())
             && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-'))
     };
-    let is_version = |word: &str| {
-        word.strip_prefix('v').is_some_and(|number| {
-            !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())
-        })
-    };
+    let is_version =
+        |word: &str| word.strip_prefix('v').is_some_and(|it| it.parse::<u64>().is_ok());
     let fixed = words.iter().filter(|&&word| word != syntax.many).count();
     let is_open = fixed < words.len();
     let last = words.last().copied().unwrap_or_default();

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use topicswap::Dialect;
 
 use super::names;
-use crate::dialect::{SYNTAXES, Syntax};
+use crate::dialect::{self, SYNTAXES, Syntax};
 use crate::findings::{Report, Site};
 use crate::rule::Rule;
 use crate::text::{Code, Str, is_blank};
@@ -71,17 +71,16 @@ impl Check<'_> {
                 **other != syntax && other.has_wildcard(pattern) && other.parse(pattern).is_some()
             };
             let other = SYNTAXES.iter().find(reads_it).filter(|_| self.site.place.vhost.is_none());
-            let option =
-                other.map(|it| format!("use `{}` if the file is in that dialect", it.option()));
+            let option = other.map(|it| format!("use `{}`", dialect::option(it.dialect)));
             let fix = self.mended_or(option.as_deref().unwrap_or(IN_FULL), true);
             self.add(Rule::ForeignWildcard, word, message, fix);
         } else if let Some(word) = self.words().find(|word| syntax.is_partial_wildcard(word)) {
-            let message = format!(
-                "{} matches only itself, since a wildcard must be a whole word",
-                Code(word)
-            );
+            let message = format!("{} matches only itself: a wildcard is a whole word", Code(word));
             let separate = syntax.likely_separator(word).map(|it| {
-                format!("separate words with `{}` and not `{it}`, in keys too", syntax.separator)
+                format!(
+                    "separate words with `{}` in keys too, or give --symbols for `{it}`",
+                    syntax.separator
+                )
             });
             let fix = self.mended_or(separate.as_deref().unwrap_or(IN_FULL), true);
             self.add(Rule::PartialWildcard, word, message, fix);
@@ -96,7 +95,7 @@ impl Check<'_> {
     }
 
     pub fn empty_key(&mut self) {
-        let fix = "bind `#` for every key, or use a fanout exchange";
+        let fix = format!("bind `{}` for every key, or use a fanout exchange", self.syntax.many);
         self.add(Rule::EmptyKey, "", "the empty pattern matches only the empty key", fix);
     }
 
@@ -141,16 +140,9 @@ impl Check<'_> {
             return;
         };
         let trimmed = syntax.map_words(pattern, |word| word.trim_matches(is_blank));
-        let message = format!(
-            "{} has a space or an invisible character at its edge, which counts in matching",
-            Code(word)
-        );
-        let fix = match syntax.parse(&trimmed) {
-            Some(_) => {
-                format!("write {}, for publishers and subscribers together", self.show(&trimmed))
-            }
-            None => "remove it".to_owned(),
-        };
+        let message = format!("{} has a space or an invisible character at its edge", Code(word));
+        let fix = format!("write {}, for publishers and subscribers together", self.show(&trimmed));
+        let fix = if syntax.parse(&trimmed).is_some() { &fix } else { "remove it" };
         self.add(Rule::StraySpace, word, message, fix);
     }
 
@@ -166,13 +158,8 @@ impl Check<'_> {
         } else {
             "a wildcard".to_owned()
         };
-        let message = format!(
-            "the pattern holds an id ({}), so the table grows with every new one",
-            Code(&shape)
-        );
-        let fix = format!(
-            "bind {bind} and read the id from the message, or unbind each id when it is done with"
-        );
+        let message = format!("the table grows with each new id in {}", Code(&shape));
+        let fix = format!("bind {bind} and read the id from the message, or unbind ids when done");
         self.add(Rule::IdInPattern, &shape, message, fix);
     }
 

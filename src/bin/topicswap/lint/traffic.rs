@@ -54,7 +54,7 @@ pub fn check(report: &mut Report, file: Str, entrance: &Entrance, path: &Path) -
             let fix = "move the id to a header or the body, unless subscribers select by it";
             report.add(Rule::IdInKey, site, shape, message, fix);
         }
-        let syntax = entrance.exchange.syntax();
+        let syntax = entrance.exchange.syntax;
         let mut check = Check { report, syntax, site, share: "", pattern: key, has_mqtt: false };
         check.stray_space();
         check.convention();

@@ -15,12 +15,8 @@ pub struct Entrance {
 }
 
 impl Entrance {
-    pub fn new(
-        publisher: &'static Publisher,
-        exchange: Option<&str>,
-        headers: Fields,
-    ) -> Result<Self> {
-        let exchange = choose_exchange(publisher.vhost, exchange)?;
+    pub fn new(publisher: &'static Publisher, name: Option<&str>, headers: Fields) -> Result<Self> {
+        let exchange = choose_exchange(publisher.vhost, name)?;
         if exchange.internal {
             let name = Code(exchange.name);
             warning!("exchange {name} is internal: a broker refuses clients that publish to it");

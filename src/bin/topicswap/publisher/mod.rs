@@ -10,7 +10,6 @@ use std::collections::VecDeque;
 
 use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
-use topicswap::Config;
 use topicswap::exchange::{Arrival, Topology};
 
 pub use self::answer::{Answer, Standing};
@@ -53,7 +52,7 @@ impl Publisher {
         headers: &Fields,
     ) -> Result<Vec<Visit>> {
         let first = &self.exchanges[0];
-        let checked = Config::new(first.exchange.dialect).check_key(key);
+        let checked = first.exchange.syntax.config.check_key(key);
         checked.with_context(|| format!("cannot route {}", Code(key)))?;
         let Some(topology) = &self.topology else {
             let matched = first.index().route(key)?.iter().map(|&at| (at, false)).collect();
