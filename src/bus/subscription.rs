@@ -1,0 +1,186 @@
+//! The subscriber's side: opening a subscription, receiving, and unsubscribing.
+
+use std::pin::Pin;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll};
+use std::{fmt, future};
+
+use flume::Receiver;
+use flume::r#async::RecvFut;
+use futures_util::{FutureExt, Stream};
+
+use super::message::Message;
+use super::queue::{Overflow, Queue};
+use super::subscriber::{Handle, Subscriber};
+use crate::{Batch, Error, Router};
+
+const DEFAULT_CAPACITY: usize = 1024;
+
+/// The settings of a subscription that is not open yet, from
+/// [`Bus::subscription`](super::Bus::subscription).
+#[must_use = "nothing is subscribed until it is opened"]
+pub struct SubscriptionBuilder<'a, T: 'static> {
+    router: &'a Arc<Router<Handle<T>>>,
+    pattern: Box<str>,
+    group: Option<Box<str>>,
+    capacity: usize,
+    overflow: Overflow,
+}
+
+impl<'a, T: Send + Sync + 'static> SubscriptionBuilder<'a, T> {
+    pub(super) fn new(router: &'a Arc<Router<Handle<T>>>, pattern: &str) -> Self {
+        let (capacity, overflow) = (DEFAULT_CAPACITY, Overflow::default());
+        Self { router, pattern: pattern.into(), group: None, capacity, overflow }
+    }
+
+    /// Joins the [`Group`](crate::Group) of this name. Each message goes to one of its members,
+    /// chosen at random among those that have room.
+    pub fn group(self, name: impl AsRef<str>) -> Self {
+        Self { group: Some(name.as_ref().into()), ..self }
+    }
+
+    /// How many messages may wait to be received: 1,024 by default, and never fewer than one. The
+    /// queue takes memory only as it fills.
+    pub fn capacity(self, messages: usize) -> Self {
+        Self { capacity: messages, ..self }
+    }
+
+    /// What happens when the queue is full. By default the publisher waits.
+    pub fn overflow(self, overflow: Overflow) -> Self {
+        Self { overflow, ..self }
+    }
+
+    /// Subscribes. Every message that is published after this returns can reach the subscription.
+    /// If the future is dropped, nothing stays subscribed.
+    ///
+    /// # Errors
+    /// If the pattern or the group's name is not valid, or the bus has all the subscriptions that
+    /// [`Config::with_max_bindings`](crate::Config::with_max_bindings) allows.
+    pub async fn open(self) -> Result<Subscription<T>, Error> {
+        let Self { router, pattern, group, capacity, overflow } = self;
+        let missed = Arc::default();
+        let (queue, receiver) = Queue::new(capacity, overflow, &missed);
+        let handle = Handle(Arc::new(Subscriber { queue, pattern, group }));
+        // Made before the commit, so that it also undoes one that is cancelled.
+        let binding =
+            Bound { router: Arc::downgrade(router), subscriber: Arc::downgrade(&handle.0) };
+        let subscription = Subscription { receiver, waiting: None, missed, _binding: binding };
+
+        let mut batch = Batch::new();
+        match &handle.group {
+            Some(group) => batch.join(&*handle.pattern, group, handle.clone(), ()),
+            None => batch.bind(&*handle.pattern, handle.clone()),
+        };
+        router.commit_async(batch).await?;
+        Ok(subscription)
+    }
+
+    /// [`open`](Self::open) for a thread.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open).
+    pub fn open_blocking(self) -> Result<Subscription<T>, Error> {
+        pollster::block_on(self.open())
+    }
+}
+
+/// The messages that match one pattern, in a queue. It is also a [`Stream`] of them.
+///
+/// Dropping it unsubscribes, and never waits for a publisher or another change. The messages that
+/// it had not received are dropped.
+#[must_use = "dropping it unsubscribes"]
+pub struct Subscription<T: Send + Sync + 'static> {
+    receiver: Receiver<Message<T>>,
+    /// Has the waker of the task that last found the queue empty.
+    waiting: Option<RecvFut<'static, Message<T>>>,
+    missed: Arc<AtomicU64>,
+    /// Last, so that publishers find the queue closed while the binding is still there.
+    _binding: Bound<T>,
+}
+
+impl<T: Send + Sync + 'static> Subscription<T> {
+    /// The next message. If the future is dropped, no message is lost.
+    ///
+    /// It gives `None` once the queue is empty and no more can come, because every
+    /// [`Bus`](super::Bus) has gone or because of [`Overflow::Disconnect`].
+    pub async fn recv(&mut self) -> Option<Message<T>> {
+        future::poll_fn(|task| Pin::new(&mut *self).poll_next(task)).await
+    }
+
+    /// [`recv`](Self::recv) for a thread.
+    pub fn recv_blocking(&mut self) -> Option<Message<T>> {
+        // A task that has given up must not get this thread's wake-up.
+        self.waiting = None;
+        self.receiver.recv().ok()
+    }
+
+    /// How many messages [`Overflow::DropOldest`] has dropped. Under [`Overflow::Disconnect`] it is
+    /// 1 if the subscription has been ended for falling behind.
+    #[must_use]
+    pub fn missed(&self) -> u64 {
+        self.missed.load(Relaxed)
+    }
+}
+
+impl<T: Send + Sync + 'static> Stream for Subscription<T> {
+    type Item = Message<T>;
+
+    #[inline]
+    fn poll_next(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Option<Message<T>>> {
+        // Each wait has a new future. One of flume's that is polled again can sleep through a
+        // message, if the message that woke it has been evicted.
+        self.waiting = None;
+        if let Ok(message) = self.receiver.try_recv() {
+            return Poll::Ready(Some(message));
+        }
+        let next = self.receiver.clone().into_recv_async();
+        self.waiting.insert(next).poll_unpin(task).map(Result::ok)
+    }
+}
+
+/// Removes a subscriber's binding when it is dropped. It keeps neither the bus nor the publishers'
+/// end of the queue alive, so that the stream ends with the last bus.
+struct Bound<T: Send + Sync + 'static> {
+    router: Weak<Router<Handle<T>>>,
+    subscriber: Weak<Subscriber<T>>,
+}
+
+impl<T: Send + Sync + 'static> Drop for Bound<T> {
+    fn drop(&mut self) {
+        let Some(subscriber) = self.subscriber.upgrade() else { return };
+        subscriber.queue.close();
+        let Some(router) = self.router.upgrade() else { return };
+        let unbind = || {
+            let mut batch = Batch::new();
+            batch.unbind_all(Handle(subscriber.clone()));
+            batch
+        };
+        // The first is done on the spot unless another writer is busy. A future that is dropped may
+        // not be applied, but a batch that is submitted will be, and this router refuses none.
+        if router.commit_async(unbind()).now_or_never().is_none() {
+            drop(router.submit(unbind()));
+        }
+    }
+}
+
+impl<T> fmt::Debug for SubscriptionBuilder<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SubscriptionBuilder")
+            .field("pattern", &self.pattern)
+            .field("group", &self.group)
+            .field("capacity", &self.capacity)
+            .field("overflow", &self.overflow)
+            .finish()
+    }
+}
+
+impl<T: Send + Sync + 'static> fmt::Debug for Subscription<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Subscription")
+            .field("queued", &self.receiver.len())
+            .field("missed", &self.missed())
+            .finish_non_exhaustive()
+    }
+}

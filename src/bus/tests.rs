@@ -1,0 +1,87 @@
+//! What the bus leaves in its router. `tests/bus.rs` checks all that a program can see.
+
+use std::pin::pin;
+
+use futures::FutureExt;
+use futures::executor::block_on;
+
+use super::Bus;
+use crate::{Batch, Config};
+
+/// The number of bindings, once all that is queued has been applied.
+fn bindings(bus: &Bus<u32>) -> usize {
+    bus.router.commit(Batch::new()).unwrap();
+    bus.router.stats().bindings
+}
+
+/// Runs `work` while no change can be applied.
+fn while_locked<R>(bus: &Bus<u32>, work: impl FnOnce() -> R) -> R {
+    bus.router.inspect(|_| work())
+}
+
+#[test]
+fn a_publisher_that_waits_holds_no_table() {
+    let bus = Bus::new();
+    let mut slow = bus.subscription("k").capacity(1).open_blocking().unwrap();
+    bus.publish_blocking("k", 1).unwrap();
+    let mut waiting = pin!(bus.publish("k", 2));
+    assert!(waiting.as_mut().now_or_never().is_none());
+
+    let _replaces_the_table = bus.subscribe_blocking("other").unwrap();
+    assert_eq!(bus.router.stats().pinned_generations, 0);
+    slow.recv_blocking().unwrap();
+    assert_eq!(block_on(waiting), Ok(1));
+}
+
+#[test]
+fn dropping_200_000_subscriptions_waits_for_no_writer_and_unbinds_them_all() {
+    let bus = Bus::with_config(Config::default().with_max_pending(1));
+    let subscribe = |number| bus.subscribe_blocking(format!("user.{number}")).unwrap();
+    let subscriptions: Vec<_> = (0..200_000).map(subscribe).collect();
+    while_locked(&bus, || {
+        drop(subscriptions);
+        assert_eq!(bus.router.stats().bindings, 200_000);
+        assert_eq!(bus.publish_blocking("user.7", 1), Ok(0));
+    });
+    assert_eq!(bindings(&bus), 0);
+}
+
+#[test]
+fn a_dropped_member_that_is_still_bound_takes_no_share() {
+    use super::Overflow::{Disconnect, DropOldest, Wait};
+    use crate::Dialect::{Amqp, Nats};
+
+    // In AMQP the same name on another pattern is another group. In NATS it is the same one.
+    for (dialect, other_pattern, groups) in [(Amqp, "jobs.#", 2), (Nats, "jobs.>", 1)] {
+        let bus = Bus::with_config(Config::new(dialect));
+        let join = |pattern, name| bus.subscription(pattern).group(name);
+        let leaving = [Wait, DropOldest, Disconnect]
+            .map(|overflow| join("jobs.*", "crew").overflow(overflow).open_blocking().unwrap());
+        let [mut same, mut other, mut audit] =
+            [("jobs.*", "crew"), (other_pattern, "crew"), ("jobs.*", "audit")]
+                .map(|(pattern, name)| join(pattern, name).open_blocking().unwrap());
+        while_locked(&bus, || {
+            drop(leaving);
+            (0..100)
+                .for_each(|job| assert_eq!(bus.publish_blocking("jobs.a", job), Ok(groups + 1)));
+        });
+        drop(bus);
+        let [same, other, audit] = [&mut same, &mut other, &mut audit]
+            .map(|member| std::iter::from_fn(|| member.recv_blocking()).count());
+        assert_eq!((same + other, audit), (100 * groups, 100));
+        assert!(same <= 100 && other <= 100);
+    }
+}
+
+#[test]
+fn a_cancelled_subscribe_leaves_nothing_bound() {
+    let bus = Bus::new();
+    while_locked(&bus, || assert!(bus.subscribe("queued").now_or_never().is_none()));
+    assert_eq!(bindings(&bus), 0);
+
+    let mut applied = Box::pin(bus.subscribe("applied"));
+    while_locked(&bus, || assert!(applied.as_mut().now_or_never().is_none()));
+    assert_eq!(bindings(&bus), 1);
+    drop(applied);
+    assert_eq!(bindings(&bus), 0);
+}
