@@ -1,87 +1,102 @@
-//! One key and its answer.
-//!
-//! An entry names destinations, values and groups by their ids, and long lists by their addresses.
-//! All of those are used again, but only after a change to a row that has them, and any change to a
-//! row that matches the key stamps one of the key's anchors. Rows themselves move whenever a
-//! neighbour changes, so the entry has copies of the rows that it needs.
+//! One key, its answer, and the test of whether that answer still holds.
 
-use std::mem;
+use std::sync::Arc;
+use std::{array, mem};
 
-use bytemuck::{cast_slice, cast_slice_mut};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use crate::store::{Cell, Epoch};
-use crate::table::Table;
-use crate::trie::{Anchor, RowCopies};
+use super::answer::{Answer, Call, Record, SHORT};
+use super::key::{Key, KeyHasher, Pieces};
+use crate::store::Epoch;
+use crate::table::{Found, Table};
+use crate::trie::{Anchor, Anchors, EVERY_KEY};
 
-/// Which router was asked, and by which of the two calls.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Which router was asked, and by which call. No question is 0, which marks a vacant entry.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Question(pub u64);
 
 impl Question {
-    /// The answer is the ids of the plain destinations, and the rows of the groups.
     #[inline(always)]
-    pub fn route<D, V>(table: &Table<D, V>) -> Self {
-        Self(2 * table.router())
-    }
-
-    /// The answer is all the rows.
-    #[inline(always)]
-    pub fn matches<D, V>(table: &Table<D, V>) -> Self {
-        Self(2 * table.router() + 1)
+    pub fn new(router: u64, call: Call) -> Self {
+        Self(4 * router + 1 + call as u64)
     }
 }
 
-/// Two cache lines, which hold all that a hit reads unless the key or the answer is long. In a large
-/// cache each further allocation would be a cache miss, and cost as much as the rest of the hit.
+/// Enough for a key of six words.
+const ANCHORS: usize = 10;
+/// In place of a count of numbers: the answer is in the record.
+const IN_RECORD: u8 = u8::MAX;
+
+/// Two cache lines, which hold all that a hit reads unless the key or the answer is long.
+#[derive(Default)]
 #[repr(align(64))]
 pub(super) struct Entry {
-    pub question: Question,
+    pieces: Pieces,
+    key_len: u8,
+    question: Question,
     /// That of a table in which the answer is right.
     epoch: Epoch,
-    /// `the key │ its anchors │ the ids`
-    record: Record,
-    rows: Box<[Cell]>,
-    ids_start: u32,
-    key_bytes: u16,
+    numbers: [u32; SHORT],
+    count: u8,
+    /// The key's first anchors, padded with the one that every key has.
+    anchors: [Anchor; ANCHORS],
+    has_more_anchors: bool,
+    record: Option<Arc<Record>>,
     /// Whether it has been asked for since the cache last looked for one to evict.
     is_used: bool,
 }
 
-type Record = SmallVec<[u32; 20]>;
+const _: () = assert!(size_of::<Entry>() == 128);
 
 impl Entry {
-    /// An entry for the valid `key`, to be given its answer next.
-    pub fn new<D, V>(table: &Table<D, V>, question: Question, key: &[u8]) -> Self {
-        let (anchors, anchors_start) = (table.anchors(key), key.len().div_ceil(4));
-        // Padding reads as the anchor that every key has.
-        let mut record: Record = smallvec![0; anchors_start + anchors.len().div_ceil(2)];
-        cast_slice_mut(&mut record)[..key.len()].copy_from_slice(key);
-        cast_slice_mut(&mut record[anchors_start..])[..anchors.len()].copy_from_slice(&anchors);
+    /// Walks `table` for the answer to the valid key `text`, which has these `anchors`.
+    pub fn new<D, V>(table: &Table<D, V>, call: Call, text: &[u8], anchors: &[Anchor]) -> Self {
+        let mut numbers = Found::new();
+        let (rows, key) = (call.walk(table, text, &mut numbers), Key::new(text));
+        // Whoever asks for a match's pattern needs the key, to walk for it.
+        let has_patterns = call == Call::Matches && !numbers.is_empty();
+        let is_short = numbers.len() <= SHORT && rows.is_empty() && !has_patterns;
+        let more_anchors = anchors.get(ANCHORS..).unwrap_or_default();
+        let needs_record = !is_short || !key.long_text.is_empty() || !more_anchors.is_empty();
         Self {
-            question,
+            pieces: key.pieces,
+            key_len: key.len,
+            question: Question::new(table.router(), call),
             epoch: table.epoch,
-            ids_start: record.len() as u32,
-            record,
-            rows: Box::default(),
-            key_bytes: u16::try_from(key.len()).expect("a valid key is no longer"),
+            numbers: array::from_fn(|at| numbers.get(at).copied().unwrap_or(0)),
+            count: if is_short { numbers.len() as u8 } else { IN_RECORD },
+            anchors: array::from_fn(|at| anchors.get(at).copied().unwrap_or(EVERY_KEY)),
+            has_more_anchors: !more_anchors.is_empty(),
+            record: needs_record.then(|| {
+                let numbers = match numbers.spilled() {
+                    true => SmallVec::from_vec(numbers.into_boxed_slice().into_vec()),
+                    false => SmallVec::from_slice(&numbers),
+                };
+                let key = if has_patterns { text } else { key.long_text }.into();
+                Arc::new(Record { numbers, rows, key, anchors: more_anchors.into() })
+            }),
             is_used: false,
         }
     }
 
-    pub fn set_answer(&mut self, epoch: Epoch, ids: &[u32], rows: Box<[Cell]>) {
-        self.record.truncate(self.ids_start as usize);
-        self.record.reserve_exact(ids.len());
-        self.record.extend_from_slice(ids);
-        if self.record.capacity() > self.record.len() / 4 * 5 {
-            self.record.shrink_to_fit();
-        }
-        (self.epoch, self.rows) = (epoch, rows);
+    #[inline(always)]
+    pub fn is_for(&self, question: Question, key: &Key<'_>) -> bool {
+        self.question == question
+            && key.has(self.key_len, &self.pieces)
+            && (key.long_text.is_empty() || key.long_text == self.long_text())
     }
 
-    #[inline(always)]
-    pub fn key(&self) -> &[u8] {
-        &cast_slice(&self.record)[..usize::from(self.key_bytes)]
+    pub fn hash(&self, hasher: &KeyHasher) -> u64 {
+        let key = Key { pieces: self.pieces, len: self.key_len, long_text: self.long_text() };
+        hasher.hash(self.question.0, &key)
+    }
+
+    #[inline]
+    fn long_text(&self) -> &[u8] {
+        match &self.record {
+            Some(record) if Key::is_long(self.key_len) => &record.key,
+            _ => &[],
+        }
     }
 
     /// Says whether the answer is right in `table`, which is of the entry's router.
@@ -96,11 +111,12 @@ impl Entry {
         if self.epoch == table.epoch {
             return true;
         }
+        let Some(stamps) = table.stamps() else { return false };
         // [earlier-epoch] A change between the two tables counts, whichever of them is the newer.
         // Model: `a_cache_serves_snapshots_of_any_age`.
         let earlier = self.epoch.min(table.epoch);
-        let is_right =
-            table.stamps().is_some_and(|stamps| stamps.are_unchanged(self.anchors(), earlier));
+        let is_right = stamps.are_unchanged(&self.anchors, earlier)
+            && (!self.has_more_anchors || stamps.are_unchanged(self.more_anchors(), earlier));
         if is_right {
             self.epoch = self.epoch.max(table.epoch);
         }
@@ -108,18 +124,32 @@ impl Entry {
     }
 
     #[inline(always)]
-    pub fn ids(&self) -> &[u32] {
-        &self.record[self.ids_start as usize..]
+    pub fn answer(&self) -> Answer {
+        match (self.count, &self.record) {
+            (IN_RECORD, Some(record)) => Answer::Shared(record.clone()),
+            (count, _) => Answer::Short(self.numbers, usize::from(count).min(SHORT)),
+        }
     }
 
-    #[inline(always)]
-    pub fn rows(&self) -> RowCopies<'_> {
-        RowCopies::new(&self.rows)
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
     }
 
-    #[inline(always)]
-    fn anchors(&self) -> &[Anchor] {
-        cast_slice(&self.record[usize::from(self.key_bytes).div_ceil(4)..self.ids_start as usize])
+    pub fn anchors(&self) -> Anchors {
+        let mut anchors = Anchors::from_slice(&self.anchors);
+        if self.has_more_anchors {
+            anchors.extend_from_slice(self.more_anchors());
+        }
+        anchors
+    }
+
+    #[inline]
+    fn more_anchors(&self) -> &[Anchor] {
+        self.record.as_ref().map_or(&[], |record| &record.anchors)
+    }
+
+    pub fn mark_used(&mut self) {
+        self.is_used = true;
     }
 
     pub fn take_used(&mut self) -> bool {
@@ -128,7 +158,6 @@ impl Entry {
 
     /// What it has allocated.
     pub fn bytes(&self) -> usize {
-        let spilled = if self.record.spilled() { self.record.capacity() } else { 0 };
-        spilled * size_of::<u32>() + size_of_val(&*self.rows)
+        self.record.as_ref().map_or(0, |record| record.bytes())
     }
 }

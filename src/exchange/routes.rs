@@ -7,8 +7,8 @@ use super::error::Error;
 use super::fields::Fields;
 use super::target::{Table, Target};
 use super::traversal::Traversal;
-use crate::router::{self, Destinations};
-use crate::table::{Found, Held};
+use crate::router::{self, Destinations, Ids};
+use crate::table::Held;
 
 /// The handles of the queues that a message reaches: each once, in no promised order.
 ///
@@ -34,8 +34,8 @@ impl<'a, Q> Routes<'a, Q> {
         key: &[u8],
         headers: &Fields,
     ) -> Result<Self, Error> {
-        let mut routes = router::Routes::new(table, Found::new());
-        Traversal::route(&routes.table, exchange, key, headers, &mut routes.found)?;
+        let mut routes = router::Routes::new(table, Ids::default());
+        Traversal::route(&routes.table, exchange, key, headers, &mut routes.ids.own)?;
         Ok(Self(routes))
     }
 

@@ -1,8 +1,9 @@
 //! Bindings as callers see them: borrowed from a table, owned, and in an iterator.
 
 use std::iter::FusedIterator;
-use std::{fmt, io};
+use std::{fmt, io, slice};
 
+use super::matched::{FlatBinding, MatchedRows, NO_ROWS};
 use super::query::Rows;
 use crate::syntax::Pattern;
 use crate::table::{Batch, Table};
@@ -11,18 +12,59 @@ use crate::trie::{Entries, Entry, Row};
 /// A pattern, a destination and a value, in a snapshot or in [`Matches`](crate::Matches).
 pub struct Binding<'a, D, V = ()> {
     pub(super) table: &'a Table<D, V>,
-    pub(super) row: Row<'a>,
-    pub(super) entry: Entry,
+    row: RowOf<'a>,
+    /// That of a flat binding has only the two ids.
+    entry: Entry,
+}
+
+#[derive(Clone, Copy)]
+enum RowOf<'a> {
+    Known(Row<'a>),
+    /// The plain row that has this id, to be found among these.
+    Flat(u32, &'a MatchedRows),
 }
 
 impl<'a, D, V> Binding<'a, D, V> {
+    #[inline(always)]
+    pub(super) fn new(table: &'a Table<D, V>, row: Row<'a>, entry: Entry) -> Self {
+        Self { table, row: RowOf::Known(row), entry }
+    }
+
+    #[inline(always)]
+    fn flat(
+        table: &'a Table<D, V>,
+        rows: &'a MatchedRows,
+        [destination, value, row]: FlatBinding,
+    ) -> Self {
+        let entry = Entry { key: destination.into(), value: value.into() };
+        Self { table, row: RowOf::Flat(row, rows), entry }
+    }
+
+    #[inline]
+    pub(super) fn row(&self) -> Row<'a> {
+        match self.row {
+            RowOf::Known(row) => row,
+            RowOf::Flat(id, rows) => rows.row(self.table, id),
+        }
+    }
+
+    /// The whole entry, as its row has it.
+    pub(super) fn entry(&self) -> Entry {
+        let RowOf::Flat(..) = self.row else { return self.entry };
+        let mut entries = self.table.view().entries(self.row(), 0);
+        let entry = entries.find(|entry| entry.destination() == self.entry.destination());
+        entry.expect("a flat binding is in its row")
+    }
+
     /// Who is bound.
+    #[inline]
     #[must_use]
     pub fn destination(&self) -> &'a D {
         self.table.destination(self.entry)
     }
 
     /// The value that it was last bound with.
+    #[inline]
     #[must_use]
     pub fn value(&self) -> &'a V {
         self.table.value(self.entry)
@@ -31,13 +73,14 @@ impl<'a, D, V> Binding<'a, D, V> {
     /// The name of the group that it [joined](crate::Router::join), unless it is a plain binding.
     #[must_use]
     pub fn group(&self) -> Option<&'a str> {
-        self.table.group_name(self.row)
+        let RowOf::Known(row) = self.row else { return None };
+        self.table.group_name(row)
     }
 
     /// A copy of the pattern. This allocates, and [`write_pattern`](Self::write_pattern) does not.
     #[must_use]
     pub fn pattern(&self) -> Pattern {
-        self.table.pattern(self.row)
+        self.table.pattern(self.row())
     }
 
     /// Writes the pattern's bytes to `out`, without allocating. They come a few at a time, so give
@@ -59,7 +102,7 @@ impl<'a, D, V> Binding<'a, D, V> {
     /// The first that `out` gives.
     pub fn write_pattern(&self, mut out: impl io::Write) -> io::Result<()> {
         let mut written = Ok(());
-        self.row.spell(self.table.syntax().grammar, |bytes| {
+        self.row().spell(self.table.syntax().grammar, |bytes| {
             if written.is_ok() {
                 written = out.write_all(bytes);
             }
@@ -141,28 +184,41 @@ impl<D, V> Extend<OwnedBinding<D, V>> for Batch<D, V> {
 /// The iterator over [`Matches`](crate::Matches), or over some of a snapshot's bindings.
 #[must_use]
 pub struct Bindings<'a, D, V = ()> {
-    pub(super) table: &'a Table<D, V>,
+    table: &'a Table<D, V>,
+    /// They come first, and are among the `matched`.
+    flat: slice::Iter<'a, FlatBinding>,
+    matched: &'a MatchedRows,
     pub(super) current: Option<(Row<'a>, Entries<'a>)>,
-    pub(super) rows: Rows<'a>,
+    rows: Rows<'a>,
 }
 
 impl<'a, D, V> Bindings<'a, D, V> {
     #[inline]
     pub(super) fn new(table: &'a Table<D, V>, rows: Rows<'a>) -> Self {
-        Self { table, current: None, rows }
+        Self { table, flat: [].iter(), matched: &NO_ROWS, current: None, rows }
+    }
+
+    /// The plain bindings among `rows`.
+    #[inline(always)]
+    pub(super) fn matched(table: &'a Table<D, V>, rows: &'a MatchedRows) -> Self {
+        let (flat, (walked, copies)) = (rows.flat().iter(), rows.others());
+        Self { table, flat, matched: rows, current: None, rows: Rows::Plain(walked.iter(), copies) }
     }
 }
 
 impl<'a, D, V> Iterator for Bindings<'a, D, V> {
     type Item = Binding<'a, D, V>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
+        if let Some(&flat) = self.flat.next() {
+            return Some(Binding::flat(self.table, self.matched, flat));
+        }
         loop {
             if let Some((row, entries)) = &mut self.current
                 && let Some(entry) = entries.next()
             {
-                return Some(Binding { table: self.table, row: *row, entry });
+                return Some(Binding::new(self.table, *row, entry));
             }
             let view = self.table.view();
             let row = self.rows.next(&view)?;
@@ -175,7 +231,8 @@ impl<D, V> FusedIterator for Bindings<'_, D, V> {}
 
 impl<D, V> Clone for Bindings<'_, D, V> {
     fn clone(&self) -> Self {
-        Self { table: self.table, current: self.current.clone(), rows: self.rows.clone() }
+        let (flat, current, rows) = (self.flat.clone(), self.current.clone(), self.rows.clone());
+        Self { flat, current, rows, ..*self }
     }
 }
 

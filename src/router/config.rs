@@ -29,6 +29,7 @@ pub struct Config {
     pub(crate) max_per_destination: usize,
     pub(crate) max_pending: usize,
     pub(crate) commit_threads: Threads,
+    pub(crate) uses_thread_cache: bool,
 }
 
 impl Config {
@@ -40,6 +41,7 @@ impl Config {
             max_per_destination: usize::MAX,
             max_pending: 65_536,
             commit_threads: Threads::Pool,
+            uses_thread_cache: true,
         }
     }
 
@@ -122,6 +124,16 @@ impl Config {
     /// [`Snapshot::par_route_many`](crate::Snapshot::par_route_many).
     pub const fn with_rayon(mut self, allowed: bool) -> Self {
         self.commit_threads = if allowed { Threads::Pool } else { Threads::Own };
+        self
+    }
+
+    /// Whether `route`, `matches` and `has_match` remember their answers, as they do by default.
+    ///
+    /// Each thread that routes has one cache for all routers, which grows to at most 4 MiB. Say no
+    /// in a program that cannot spare that memory, or to time the walk through the trie. The
+    /// answers are the same either way.
+    pub const fn with_thread_cache(mut self, enabled: bool) -> Self {
+        self.uses_thread_cache = enabled;
         self
     }
 

@@ -41,14 +41,15 @@ impl<D, V> Binding<'_, D, V> {
     /// The place just after this binding, from which [`Snapshot::bindings_after`] goes on.
     #[must_use]
     pub fn cursor(&self) -> Cursor {
+        let (row, entry) = (self.row(), self.entry());
         // Keys are a hash and then an id, and a destination gets a new id if its handle is replaced.
         // So the id is left out, unless it is needed to tell equal hashes apart.
-        let (hash, next) = (self.entry.hash(), self.entry.key + 1);
-        let next = self.table.view().entries_from(self.row, next).next();
+        let (hash, next) = (entry.hash(), entry.key + 1);
+        let next = self.table.view().entries_from(row, next).next();
         let is_tied = next.is_some_and(|next| next.hash() == hash);
         let place = Place {
-            key: if is_tied { self.entry.key } else { Entry::key_of(hash, u32::MAX) },
-            group: self.row.group().map_or(0, |id| id + 1),
+            key: if is_tied { entry.key } else { Entry::key_of(hash, u32::MAX) },
+            group: row.group().map_or(0, |id| id + 1),
             pattern: self.pattern().as_bytes().to_vec(),
         };
         Cursor(Some(Signed { signature: self.table.sign(&place), place }))
@@ -93,11 +94,10 @@ impl<D, V> Snapshot<D, V> {
         let mut path = Path::new(&place.pattern, table.syntax().grammar, view.hasher());
         path.set_group(place.group.checked_sub(1));
         let rest_of_row = view.find(&path).zip(place.key.checked_add(1));
-        Ok(Bindings {
-            table,
-            current: rest_of_row.map(|(row, key)| (row, view.entries_from(row, key))),
-            rows: Rows::Ordered(Box::new(Ordered::after(view, &path))),
-        })
+        let rows = Rows::Ordered(Box::new(Ordered::after(view, &path)));
+        let mut bindings = Bindings::new(table, rows);
+        bindings.current = rest_of_row.map(|(row, key)| (row, view.entries_from(row, key)));
+        Ok(bindings)
     }
 }
 

@@ -103,7 +103,7 @@ where
         let view = table.view();
         let kept = paths.iter().filter_map(|(path, key)| {
             let row = view.find(path)?;
-            keep(Binding { table: &table, row, entry: view.entry(row, *key)? })
+            keep(Binding::new(&table, row, view.entry(row, *key)?))
         });
         kept.collect()
     }

@@ -76,15 +76,11 @@ impl<'a, D: Eq + Hash, V> Difference<'a, D, V> {
             {
                 old.remove(destination);
             } else {
-                self.newer.bindings.push(Binding { table: newer, row, entry });
+                self.newer.bindings.push(Binding::new(newer, row, entry));
             }
         }
         let removed = old_row.into_iter().cycle().zip(old.into_values());
-        self.older.bindings.extend(removed.map(|(row, entry)| Binding {
-            table: older,
-            row,
-            entry,
-        }));
+        self.older.bindings.extend(removed.map(|(row, entry)| Binding::new(older, row, entry)));
     }
 }
 

@@ -51,14 +51,14 @@ impl<'a, D, V> Group<'a, D, V> {
     #[must_use]
     pub fn get(&self, index: usize) -> Option<Binding<'a, D, V>> {
         let (row, entry) = self.table.view().nth_entry(self.rows.iter().copied(), index)?;
-        Some(Binding { table: self.table, row, entry })
+        Some(Binding::new(self.table, row, entry))
     }
 
     /// The members, in the order of [`get`](Self::get).
     pub fn iter(&self) -> impl Iterator<Item = Binding<'a, D, V>> + Clone + use<'a, D, V> {
         let table = self.table;
         self.rows.clone().into_iter().flat_map(move |row| {
-            table.view().entries(row, 0).map(move |entry| Binding { table, row, entry })
+            table.view().entries(row, 0).map(move |entry| Binding::new(table, row, entry))
         })
     }
 

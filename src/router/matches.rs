@@ -4,11 +4,10 @@ use std::fmt;
 
 use smallvec::SmallVec;
 
-use super::query::Rows;
+use super::matched::MatchedRows;
 use super::{Binding, Bindings, Group};
-use crate::cache::RouteCache;
-use crate::table::{Error, Held, Matched, Table};
-use crate::trie::RowCopies;
+use crate::cache::{Call, Owner, Recall};
+use crate::table::{Error, Held, Hold, Table};
 
 /// Every binding that matches a key in one version of the table, in no promised order. Unlike
 /// [`Routes`](crate::Routes), it has a destination once for each of its patterns that matched.
@@ -27,40 +26,44 @@ use crate::trie::RowCopies;
 #[must_use]
 pub struct Matches<'a, D, V = ()> {
     table: Held<'a, Table<D, V>>,
-    /// The rows are in one of these two, and the other is empty.
-    rows: Matched,
-    cached: RowCopies<'a>,
+    rows: MatchedRows,
 }
 
 impl<'a, D, V> Matches<'a, D, V> {
-    #[inline]
-    pub(super) fn new(table: Held<'a, Table<D, V>>, rows: Matched) -> Self {
-        Self { table, rows, cached: RowCopies::default() }
+    #[inline(always)]
+    pub(super) fn new(table: Held<'a, Table<D, V>>, rows: MatchedRows) -> Self {
+        Self { table, rows }
     }
 
-    #[inline]
-    pub(super) fn find_cached(
-        table: Held<'a, Table<D, V>>,
+    /// Matches `key` in the table that `load` gives, which is of `router`.
+    #[inline(always)]
+    pub(super) fn find<H: Hold<'a, Table<D, V>>>(
+        cache: &mut impl Owner,
+        router: u64,
         key: &[u8],
-        cache: &'a mut RouteCache,
+        load: impl Fn() -> H,
     ) -> Result<Self, Error> {
-        let mut matches = Self::new(table, Matched::new());
-        matches.cached = cache.matches(&matches.table, key, &mut matches.rows)?;
-        Ok(matches)
-    }
-
-    #[inline]
-    pub(super) fn find(table: Held<'a, Table<D, V>>, key: &[u8]) -> Result<Self, Error> {
-        let mut matches = Self::new(table, Matched::new());
-        matches.table.check_key(key)?;
-        matches.table.matching_rows(key, &mut matches.rows);
+        let (held, recall) = match cache.recall(router, Call::Matches, key, load) {
+            (held, Recall::Hit(answer)) => {
+                return Ok(Self::new(held.into_held(), MatchedRows::remembered(answer)));
+            }
+            other => other,
+        };
+        let mut matches = Self::new(held.into_held(), MatchedRows::default());
+        if !matches.table.is_valid_key(key) {
+            return Err(matches.table.refuse_key(key));
+        }
+        match cache.learn(&matches.table, Call::Matches, key, recall) {
+            Some(answer) => matches.rows = MatchedRows::remembered(answer),
+            None => matches.rows.walk(&matches.table, key),
+        }
         Ok(matches)
     }
 
     /// The plain bindings. Members of groups are in [`groups`](Self::groups).
     #[inline]
     pub fn iter(&self) -> Bindings<'_, D, V> {
-        Bindings::new(&self.table, Rows::Plain(self.rows.iter(), self.cached.clone()))
+        Bindings::matched(&self.table, &self.rows)
     }
 
     /// The groups that match, for a caller that chooses a member by its own rule.
@@ -78,7 +81,8 @@ impl<'a, D, V> Matches<'a, D, V> {
     /// ```
     pub fn groups(&self) -> impl Iterator<Item = Group<'_, D, V>> {
         let (table, by_name) = (&*self.table, self.table.syntax().grammar.groups_by_name());
-        let rows = self.rows.iter().map(|&at| table.view().row(at)).chain(self.cached.clone());
+        let (walked, copies) = self.rows.others();
+        let rows = walked.iter().map(|&at| table.view().row(at)).chain(copies);
         let mut rows: SmallVec<[_; 4]> = rows.filter(|row| row.is_grouped()).collect();
         // Ids stay with their rows, so a group's order does not depend on the shape of the trie.
         rows.sort_unstable_by_key(|row| (row.group(), row.id()));
@@ -94,7 +98,8 @@ impl<'a, D, V> Matches<'a, D, V> {
     /// Whether nothing matches: no plain binding, and no group.
     #[must_use]
     pub fn is_empty(&self) -> bool {
-        self.rows.is_empty() && self.cached.is_empty()
+        let (walked, copies) = self.rows.others();
+        self.rows.flat().is_empty() && walked.is_empty() && copies.is_empty()
     }
 
     /// The version of the table that gave this answer.
@@ -106,7 +111,7 @@ impl<'a, D, V> Matches<'a, D, V> {
 
 impl<D, V> Clone for Matches<'_, D, V> {
     fn clone(&self) -> Self {
-        Self { table: self.table.clone(), rows: self.rows.clone(), cached: self.cached.clone() }
+        Self { table: self.table.clone(), rows: self.rows.clone() }
     }
 }
 

@@ -8,6 +8,7 @@ mod cursor;
 mod destination;
 mod difference;
 mod group;
+mod matched;
 mod matches;
 mod query;
 pub(crate) mod queueing;
@@ -26,13 +27,15 @@ pub use cursor::Cursor;
 pub use difference::Difference;
 pub use group::{Group, GroupId};
 pub use matches::Matches;
+pub(crate) use routes::Ids;
 pub use routes::{Destinations, Routes};
 pub use snapshot::Snapshot;
 pub use submit::{QueueFull, Ticket};
 
+use crate::cache::ThisThread;
 use crate::swap::Swap;
 use crate::table::{
-    Batch, Change, Error, Gauges, Held, Prepared, Preparer, Receipt, Stats, Threads, Writer,
+    Batch, Change, Error, Gauges, Prepared, Preparer, Receipt, Stats, Threads, Writer,
 };
 
 /// The bindings that [`Router::load`] holds at a time beside the table.
@@ -115,7 +118,8 @@ where
     }
 
     fn empty_writer(config: &Config) -> (Writer<D, V>, Preparer) {
-        let preparer = Preparer::new(config.syntax);
+        let mut preparer = Preparer::new(config.syntax);
+        preparer.uses_thread_cache = config.uses_thread_cache;
         let writer = Writer::new(preparer.clone(), config.max_bindings);
         (writer.with_max_per_destination(config.max_per_destination), preparer)
     }
@@ -171,14 +175,16 @@ where
 
     /// The destinations that `key` reaches now, each once. Never waits for a writer.
     ///
-    /// For the bindings' values, use [`matches`](Self::matches). For keys that come again,
-    /// [`route_cached`](Self::route_cached) is quicker.
+    /// The thread remembers the answers to keys that come again, until a change concerns them; see
+    /// [`Config::with_thread_cache`]. For the bindings' values, use [`matches`](Self::matches).
     ///
     /// # Errors
     /// [`Error::Key`] if the key is not valid. A key that reaches nobody is no error.
     #[inline(always)]
     pub fn route(&self, key: impl AsRef<[u8]>) -> Result<Routes<'static, D, V>, Error> {
-        Routes::find(Held::Loaded(self.swap.load()), key.as_ref())
+        Routes::find(&mut self.thread_cache(), self.preparer.router, key.as_ref(), || {
+            self.swap.load()
+        })
     }
 
     /// Every binding that matches `key` now, with its value and pattern. Never waits for a writer.
@@ -187,16 +193,27 @@ where
     ///
     /// # Errors
     /// [`Error::Key`] if the key is not valid.
+    #[inline(always)]
     pub fn matches(&self, key: impl AsRef<[u8]>) -> Result<Matches<'static, D, V>, Error> {
-        Matches::find(Held::Loaded(self.swap.load()), key.as_ref())
+        Matches::find(&mut self.thread_cache(), self.preparer.router, key.as_ref(), || {
+            self.swap.load()
+        })
     }
 
     /// Whether `key` reaches anybody now. Stops at the first match, and never waits for a writer.
     ///
     /// # Errors
     /// [`Error::Key`] if the key is not valid.
+    #[inline]
     pub fn has_match(&self, key: impl AsRef<[u8]>) -> Result<bool, Error> {
-        self.swap.load().has_match(key.as_ref())
+        routes::has_match(&mut self.thread_cache(), self.preparer.router, key.as_ref(), || {
+            self.swap.load()
+        })
+    }
+
+    #[inline(always)]
+    fn thread_cache(&self) -> ThisThread {
+        ThisThread { is_enabled: self.preparer.uses_thread_cache }
     }
 
     /// The table as it is now. Never waits for a writer.

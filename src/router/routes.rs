@@ -2,11 +2,12 @@
 //! becomes a `&D` only as it is iterated, so no destination is cloned.
 
 use std::iter::FusedIterator;
+use std::sync::Arc;
 use std::{fmt, slice};
 
-use crate::cache::{Look, RouteCache};
+use crate::cache::{Answer, Call, Owner, Recall, Record};
 use crate::store::ObjectsRef;
-use crate::table::{Error, Held, Table};
+use crate::table::{Error, Held, Hold, Table};
 use crate::trie::Found;
 
 /// The destinations that a key reaches in one version of the table: each once, in no promised
@@ -27,66 +28,103 @@ use crate::trie::Found;
 #[must_use]
 pub struct Routes<'a, D, V = ()> {
     pub(crate) table: Held<'a, Table<D, V>>,
-    /// The ids are in one of these two, and the other is empty.
-    pub(crate) found: Found,
-    cached: &'a [u32],
+    pub(crate) ids: Ids,
+}
+
+/// The ids of distinct destinations: a cache's record of them, or else a list of their own.
+#[derive(Clone, Default)]
+pub(crate) struct Ids {
+    record: Option<Arc<Record>>,
+    pub own: Found,
+}
+
+impl Ids {
+    /// The ids in an answer to [`Call::Route`], without its groups.
+    #[inline(always)]
+    pub fn of(answer: Answer) -> Self {
+        match answer {
+            Answer::Short(ids, len) => {
+                let mut own = Found::from_slice(&ids);
+                own.truncate(len);
+                own.into()
+            }
+            Answer::Shared(record) => Self { record: Some(record), own: Found::new() },
+        }
+    }
+
+    /// The ids in an answer to [`Call::Route`], and one member of each of its groups.
+    #[inline]
+    pub(super) fn with_members<D, V>(table: &Table<D, V>, answer: Answer) -> Self {
+        if answer.rows().is_empty() {
+            return Self::of(answer);
+        }
+        let mut ids = Self::default();
+        table.add_members(answer.numbers(), answer.rows(), &mut ids.own);
+        ids
+    }
+
+    #[inline(always)]
+    fn as_slice(&self) -> &[u32] {
+        self.record.as_ref().map_or(&self.own, |record| record.numbers())
+    }
+}
+
+impl From<Found> for Ids {
+    #[inline(always)]
+    fn from(own: Found) -> Self {
+        Self { record: None, own }
+    }
 }
 
 impl<'a, D, V> Routes<'a, D, V> {
     #[inline(always)]
-    pub(crate) fn new(table: Held<'a, Table<D, V>>, found: Found) -> Self {
-        Self { table, found, cached: &[] }
+    pub(crate) fn new(table: Held<'a, Table<D, V>>, ids: Ids) -> Self {
+        Self { table, ids }
     }
 
+    /// Routes `key` on the table that `load` gives, which is of `router`.
     #[inline(always)]
-    pub(crate) fn find(table: Held<'a, Table<D, V>>, key: &[u8]) -> Result<Self, Error> {
-        // Filled in place: moving what was only just written would stall the processor.
-        let mut routes = Self::new(table, Found::new());
-        routes.table.check_key(key)?;
-        routes.table.route(key, &mut routes.found);
-        Ok(routes)
-    }
-
-    #[inline(always)]
-    pub(super) fn find_cached(
-        table: Held<'a, Table<D, V>>,
+    pub(super) fn find<H: Hold<'a, Table<D, V>>>(
+        cache: &mut impl Owner,
+        router: u64,
         key: &[u8],
-        cache: &'a mut RouteCache,
+        load: impl Fn() -> H,
     ) -> Result<Self, Error> {
-        // A hit is put together last, from registers. Moving a result whose fields were only just
-        // written to memory would stall the processor for a fifth of the time that a hit takes.
-        let miss = match cache.look_for_route(&table, key) {
-            Look::Hit(place) if !cache.has_groups(place) => {
-                return Ok(Self { table, found: Found::new(), cached: cache.ids(place) });
+        // A hit is put together last, from registers, and a miss is filled in place. To move what
+        // was only just written to memory would stall the processor.
+        let (held, recall) = match cache.recall(router, Call::Route, key, load) {
+            (held, Recall::Hit(answer)) if answer.rows().is_empty() => {
+                return Ok(Self::new(held.into_held(), Ids::of(answer)));
             }
             other => other,
         };
-        let mut routes = Self::new(table, Found::new());
-        cache.finish_route(&routes.table, key, miss, &mut routes.found)?;
+        let mut routes = Self::new(held.into_held(), Ids::default());
+        if !routes.table.is_valid_key(key) {
+            return Err(routes.table.refuse_key(key));
+        }
+        match cache.learn(&routes.table, Call::Route, key, recall) {
+            Some(answer) => routes.ids = Ids::with_members(&routes.table, answer),
+            None => routes.table.route(key, &mut routes.ids.own),
+        }
         Ok(routes)
-    }
-
-    #[inline(always)]
-    fn ids(&self) -> &[u32] {
-        if self.found.is_empty() { self.cached } else { &self.found }
     }
 
     /// The destinations.
     #[inline]
     pub fn iter(&self) -> Destinations<'_, D> {
-        Destinations { objects: self.table.destinations(), ids: self.ids().iter() }
+        Destinations { objects: self.table.destinations(), ids: self.ids.as_slice().iter() }
     }
 
     /// The number of destinations.
     #[must_use]
     pub fn len(&self) -> usize {
-        self.ids().len()
+        self.ids.as_slice().len()
     }
 
     /// Whether the key reaches nobody.
     #[must_use]
     pub fn is_empty(&self) -> bool {
-        self.ids().is_empty()
+        self.ids.as_slice().is_empty()
     }
 
     /// The version of the table that gave this answer.
@@ -96,9 +134,26 @@ impl<'a, D, V> Routes<'a, D, V> {
     }
 }
 
+/// Whether `key` reaches anybody in the table that `load` gives, which is of `router`.
+#[inline(always)]
+pub(super) fn has_match<'a, D: 'a, V: 'a, H: Hold<'a, Table<D, V>>>(
+    cache: &mut impl Owner,
+    router: u64,
+    key: &[u8],
+    load: impl Fn() -> H,
+) -> Result<bool, Error> {
+    let (held, recall) = cache.recall(router, Call::HasMatch, key, load);
+    let table = held.get();
+    if !matches!(recall, Recall::Hit(_)) && !table.is_valid_key(key) {
+        return Err(table.refuse_key(key));
+    }
+    let answer = cache.learn(table, Call::HasMatch, key, recall);
+    Ok(answer.map_or_else(|| table.has_match(key), |answer| !answer.numbers().is_empty()))
+}
+
 impl<D, V> Clone for Routes<'_, D, V> {
     fn clone(&self) -> Self {
-        Self { table: self.table.clone(), found: self.found.clone(), cached: self.cached }
+        Self { table: self.table.clone(), ids: self.ids.clone() }
     }
 }
 

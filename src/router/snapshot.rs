@@ -8,8 +8,11 @@ use hashbrown::HashSet;
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
+use super::matched::MatchedRows;
 use super::query::{Question, Rows};
+use super::routes::{Ids, has_match};
 use super::{Binding, Bindings, Difference, Matches, Routes};
+use crate::cache::{Answer, Call, Owner, Recall, ThisThread};
 use crate::syntax::Pattern;
 use crate::table::{Error, Held, Table};
 use crate::trie::BURST_KEYS;
@@ -44,9 +47,9 @@ impl<D, V> Snapshot<D, V> {
     ///
     /// # Errors
     /// [`Error::Key`] if the key is not valid. A key that reaches nobody is no error.
-    #[inline]
+    #[inline(always)]
     pub fn route(&self, key: impl AsRef<[u8]>) -> Result<Routes<'_, D, V>, Error> {
-        Routes::find(Held::Borrowed(&self.table), key.as_ref())
+        Routes::find(&mut self.thread_cache(), self.table.router(), key.as_ref(), || &*self.table)
     }
 
     /// Routes each key and calls `deliver` with its index and result, in order.
@@ -70,7 +73,8 @@ impl<D, V> Snapshot<D, V> {
         keys: &[K],
         mut deliver: impl FnMut(usize, Result<Routes<'a, D, V>, Error>),
     ) {
-        self.in_bursts(keys, Table::route_together, |index, ids| {
+        let remembered = |answer| Ids::with_members(&self.table, answer);
+        self.in_bursts(keys, Call::Route, remembered, Table::route_together, |index, ids| {
             deliver(index, ids.map(|ids| Routes::new(Held::Borrowed(&self.table), ids)));
         });
     }
@@ -82,40 +86,65 @@ impl<D, V> Snapshot<D, V> {
         keys: &[K],
         mut deliver: impl FnMut(usize, Result<Matches<'a, D, V>, Error>),
     ) {
-        self.in_bursts(keys, Table::match_together, |index, rows| {
+        let remembered = MatchedRows::remembered;
+        self.in_bursts(keys, Call::Matches, remembered, Table::match_together, |index, rows| {
             deliver(index, rows.map(|rows| Matches::new(Held::Borrowed(&self.table), rows)));
         });
     }
 
-    /// Has `find` fill in a result for each valid key of a burst, and then delivers them all.
+    /// Gives `deliver` a result for each key. It is `remembered` from the cache's answer if there is
+    /// one, and `walk` fills in those of a burst's other valid keys together.
     #[inline]
-    fn in_bursts<K: AsRef<[u8]>, R: Default>(
+    fn in_bursts<K: AsRef<[u8]>, W: Default, R: From<W>>(
         &self,
         keys: &[K],
-        find: impl Fn(&Table<D, V>, &[&[u8]], &mut [R]),
+        call: Call,
+        remembered: impl Fn(Answer) -> R,
+        walk: impl Fn(&Table<D, V>, &[&[u8]], &mut [W]),
         mut deliver: impl FnMut(usize, Result<R, Error>),
     ) {
-        let mut results: [R; BURST_KEYS] = array::from_fn(|_| R::default());
+        let (table, mut walked) =
+            (&*self.table, array::from_fn::<_, BURST_KEYS, _>(|_| W::default()));
+        let mut cache = self.thread_cache();
         for (first, burst) in (0..).step_by(BURST_KEYS).zip(keys.chunks(BURST_KEYS)) {
-            let (mut valid, mut refused) =
-                (SmallVec::<[&[u8]; BURST_KEYS]>::new(), SmallVec::<[_; 2]>::new());
+            let mut unknown = SmallVec::<[&[u8]; BURST_KEYS]>::new();
+            // The outcomes that are known, but must wait for that of an earlier key.
+            let mut waiting = SmallVec::<[_; BURST_KEYS]>::new();
             for (index, key) in (first..).zip(burst.iter().map(AsRef::as_ref)) {
-                match self.table.check_key(key) {
-                    Ok(()) => valid.push(key),
-                    Err(error) => refused.push((index, error)),
+                let (_, recall) = cache.recall(table.router(), call, key, || table);
+                let known = match recall {
+                    Recall::Miss | Recall::Skipped if !table.is_valid_key(key) => {
+                        Some(Err(table.refuse_key(key)))
+                    }
+                    recall => cache.learn(table, call, key, recall).map(Ok),
+                };
+                match known {
+                    None => unknown.push(key),
+                    Some(known) if unknown.is_empty() => deliver(index, known.map(&remembered)),
+                    Some(known) => waiting.push((index, known)),
                 }
             }
-            find(&self.table, &valid, &mut results[..valid.len()]);
+            if unknown.is_empty() {
+                continue;
+            }
+            walk(table, &unknown, &mut walked[..unknown.len()]);
 
-            let (mut results, mut refused) = (results.iter_mut(), refused.into_iter().peekable());
-            for index in first..first + burst.len() {
-                if let Some((_, error)) = refused.next_if(|(refused, _)| *refused == index) {
-                    deliver(index, Err(error));
-                } else if let Some(result) = results.next() {
-                    deliver(index, Ok(mem::take(result)));
+            let end = first + burst.len();
+            let undelivered = end - unknown.len() - waiting.len()..end;
+            let (mut walked, mut waiting) = (walked.iter_mut(), waiting.drain(..).peekable());
+            for index in undelivered {
+                if let Some((_, known)) = waiting.next_if(|(known, _)| *known == index) {
+                    deliver(index, known.map(&remembered));
+                } else if let Some(result) = walked.next() {
+                    deliver(index, Ok(mem::take(result).into()));
                 }
             }
         }
+    }
+
+    #[inline(always)]
+    fn thread_cache(&self) -> ThisThread {
+        ThisThread { is_enabled: self.table.uses_thread_cache() }
     }
 
     /// [`route_many`](Self::route_many) on rayon's threads, in no promised order. A couple of
@@ -140,16 +169,18 @@ impl<D, V> Snapshot<D, V> {
     ///
     /// # Errors
     /// [`Error::Key`] if the key is not valid.
+    #[inline(always)]
     pub fn matches(&self, key: impl AsRef<[u8]>) -> Result<Matches<'_, D, V>, Error> {
-        Matches::find(Held::Borrowed(&self.table), key.as_ref())
+        Matches::find(&mut self.thread_cache(), self.table.router(), key.as_ref(), || &*self.table)
     }
 
     /// Whether `key` reaches anybody. Stops at the first match.
     ///
     /// # Errors
     /// [`Error::Key`] if the key is not valid.
+    #[inline]
     pub fn has_match(&self, key: impl AsRef<[u8]>) -> Result<bool, Error> {
-        self.table.has_match(key.as_ref())
+        has_match(&mut self.thread_cache(), self.table.router(), key.as_ref(), || &*self.table)
     }
 
     /// All bindings, members of groups among them, in no promised order. To save them, see

@@ -28,6 +28,13 @@ pub(crate) fn spread(id: u32) -> u32 {
     id.wrapping_mul(0x9e37_79b9)
 }
 
+/// Mixes two numbers into a hash: the halves of their product, laid over each other.
+#[inline(always)]
+pub(crate) fn fold(a: u64, b: u64) -> u64 {
+    let product = u128::from(a) * u128::from(b);
+    product as u64 ^ (product >> 64) as u64
+}
+
 pub(crate) struct Map<T> {
     root: Shard<T>,
     bytes: usize,

@@ -32,7 +32,7 @@ mod work;
 pub(crate) use blocks::{Store, StoreTuning, Usage};
 pub(crate) use dead::Epoch;
 pub(crate) use ids::Ids;
-pub(crate) use map::{Hashed, Map, spread};
+pub(crate) use map::{Hashed, Map, fold, spread};
 pub(crate) use objects::{ObjectWriter, Objects, ObjectsRef, Removed};
 pub(crate) use segment::{Address, Blocks, CELL_BYTES, Cell, HEADER_CELLS, born, copy_cells};
 pub(crate) use work::Work;

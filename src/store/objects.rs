@@ -17,6 +17,7 @@
 //! - Any other is *boxed*: the slot has an `Arc` of it, so copying a page runs none of the caller's
 //!   code. Removing one copies its page, so a table keeps alive exactly the objects that it shows.
 
+use std::collections::VecDeque;
 use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
@@ -135,12 +136,15 @@ pub(crate) struct ObjectWriter<T> {
     plain: PageWriter<Option<T>, SECTION>,
     boxed: PageWriter<BoxedSlot<T>, SECTION>,
     removed: Removed<T>,
+    /// The free ids of each page that could not be copied, because a `Clone` panicked. They count as
+    /// taken, so that an insert need not try all such pages.
+    set_aside: VecDeque<Vec<u32>>,
 }
 
 impl<T> Default for ObjectWriter<T> {
     fn default() -> Self {
-        let (ids, plain, boxed, removed) = Default::default();
-        Self { ids, plain, boxed, removed }
+        let (ids, plain, boxed, removed, set_aside) = Default::default();
+        Self { ids, plain, boxed, removed, set_aside }
     }
 }
 
@@ -205,23 +209,55 @@ impl<T: Clone> ObjectWriter<T> {
                 Some(Arc::new(Boxed(Some(object))));
             return id;
         }
+        // Each insert gives one page another chance, so no id is set aside for good.
+        self.set_aside.pop_front().into_iter().flatten().for_each(|id| self.ids.give_back(id));
         let mut object = Some(object);
+        self.try_insert_plain(&mut object).unwrap_or_else(|id| self.insert_after_panic(id, object))
+    }
+
+    /// Moves `object` to the lowest free id. If another object's `Clone` panics, that id stays free.
+    #[inline]
+    fn try_insert_plain(&mut self, object: &mut Option<T>) -> Result<u32, u32> {
+        let id = self.ids.take();
+        let fill = || {
+            let slot = slot_to_fill::<_, PLAIN_PAGE>(&mut self.plain, &self.ids, id);
+            *slot = object.take();
+        };
+        if panic::catch_unwind(AssertUnwindSafe(fill)).is_err() {
+            self.ids.give_back(id);
+            return Err(id);
+        }
+        Ok(id)
+    }
+
+    /// Finds a place for `object`, when the page of the free `id` could not be copied. That is no
+    /// reason to fail this insert.
+    #[cold]
+    fn insert_after_panic(&mut self, mut id: u32, mut object: Option<T>) -> u32 {
         loop {
-            let id = self.ids.take();
-            let fill = || {
-                let slot = slot_to_fill::<_, PLAIN_PAGE>(&mut self.plain, &self.ids, id);
-                *slot = object.take();
-            };
-            if panic::catch_unwind(AssertUnwindSafe(fill)).is_ok() {
+            // The panic may have come from a removed object that lingers, which a fold leaves out.
+            self.fold_plain(id);
+            if let Ok(id) = self.try_insert_plain(&mut object) {
                 return id;
             }
-            // Another object's `Clone` panicked, which is no reason to fail this one. Use up the
-            // ids of that page, so that it is not copied for a new object again, and try the next
-            // page.
+            let mut free = Vec::new();
             while !InUse::on_page::<PLAIN_PAGE>(&self.ids, id).is_all() {
-                self.ids.take();
+                free.push(self.ids.take());
             }
+            self.set_aside.push_back(free);
+            id = match self.try_insert_plain(&mut object) {
+                Ok(id) => return id,
+                Err(id) => id,
+            };
         }
+    }
+
+    /// Makes the page of `id` as short as it can be. If a `Clone` panics, it stays as it is.
+    fn fold_plain(&mut self, id: u32) {
+        let (number, in_use) =
+            (id as usize / PLAIN_PAGE, InUse::on_page::<PLAIN_PAGE>(&self.ids, id));
+        let fold = || self.plain.replace(number, in_use.fold(self.plain.page(number)));
+        let _ = panic::catch_unwind(AssertUnwindSafe(fold));
     }
 
     #[inline]
@@ -236,9 +272,7 @@ impl<T: Clone> ObjectWriter<T> {
         let (number, in_use) =
             (id as usize / PLAIN_PAGE, InUse::on_page::<PLAIN_PAGE>(&self.ids, id));
         if 4 * in_use.folded_len() <= self.plain.page(number).len() {
-            // If a `Clone` panics, the page only stays larger than it need be.
-            let fold = || self.plain.replace(number, in_use.fold(self.plain.page(number)));
-            let _ = panic::catch_unwind(AssertUnwindSafe(fold));
+            self.fold_plain(id);
         }
     }
 

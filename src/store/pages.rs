@@ -18,6 +18,7 @@
 //! and `Arc::make_mut` then copies the part that either side changes first.
 
 use std::collections::VecDeque;
+use std::hint::cold_path;
 use std::mem;
 use std::sync::Arc;
 
@@ -50,7 +51,10 @@ impl<T, const SECTION: usize> Pages<T, SECTION> {
     pub(super) fn page(&self, number: usize) -> &[T] {
         match self.only_section.get(number) {
             Some(page) => page,
-            None => &self.sections[number / SECTION][number % SECTION],
+            None => {
+                cold_path();
+                &self.sections[number / SECTION][number % SECTION]
+            }
         }
     }
 

@@ -29,7 +29,7 @@ pub use batch::Batch;
 pub(crate) use contents::{Contents, DestinationId, Gatherer};
 pub use error::Error;
 pub(crate) use prepare::{Prepared, Preparer, Threads};
-pub(crate) use read::{Held, Matched, lend};
+pub(crate) use read::{Held, Hold, Matched, lend};
 pub use receipt::{Change, Outcome, Receipt};
 pub(crate) use stats::Gauges;
 pub use stats::Stats;
@@ -82,6 +82,11 @@ impl<D, V> Table<D, V> {
     /// A number that only this router's tables give for `message`.
     pub fn sign(&self, message: impl Hash) -> u64 {
         self.storage.preparer.signer.hash_one(message)
+    }
+
+    #[inline(always)]
+    pub fn uses_thread_cache(&self) -> bool {
+        self.storage.preparer.uses_thread_cache
     }
 
     pub fn is_of_same_router(&self, other: &Self) -> bool {

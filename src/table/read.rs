@@ -9,10 +9,15 @@ use std::thread::LocalKey;
 
 use smallvec::SmallVec;
 
+use super::values::id_of;
 use super::{Error, Table};
 use crate::sync::{Arc, Guard};
-use crate::syntax::{Grammar, Syntax};
+use crate::syntax::Grammar;
 use crate::trie::{Anchors, Burst, Collector, Found, Path, RowAt, RowCopies, View, Walk};
+
+/// A longer list is read from the trie as it is needed, since a copy would crowd a cache. In tests
+/// that is common.
+const LONGEST_FLAT: usize = if cfg!(test) { 4 } else { 4096 };
 
 /// Rows that matched a key.
 pub(crate) type Matched = SmallVec<[RowAt; 8]>;
@@ -21,6 +26,38 @@ pub(crate) type Matched = SmallVec<[RowAt; 8]>;
 pub(crate) enum Held<'a, T> {
     Loaded(Guard<Arc<T>>),
     Borrowed(&'a T),
+}
+
+/// Either way to hold a table. Code that is generic over this keeps the table in registers, and makes
+/// a [`Held`] of it last.
+pub(crate) trait Hold<'a, T: 'a> {
+    fn into_held(self) -> Held<'a, T>;
+
+    fn get(&self) -> &T;
+}
+
+impl<'a, T: 'a> Hold<'a, T> for Guard<Arc<T>> {
+    #[inline(always)]
+    fn into_held(self) -> Held<'a, T> {
+        Held::Loaded(self)
+    }
+
+    #[inline(always)]
+    fn get(&self) -> &T {
+        self
+    }
+}
+
+impl<'a, T> Hold<'a, T> for &'a T {
+    #[inline(always)]
+    fn into_held(self) -> Held<'a, T> {
+        Held::Borrowed(self)
+    }
+
+    #[inline(always)]
+    fn get(&self) -> &T {
+        self
+    }
 }
 
 impl<T> Deref for Held<'_, T> {
@@ -185,6 +222,25 @@ impl<D, V> Table<D, V> {
         matching_rows(&self.view(), &self.syntax().grammar, key, rows);
     }
 
+    /// Lists the bindings that the valid `key` matches in `flat`, each as the ids of its destination,
+    /// its value and its row. The rows of groups and of very long lists go to `others` instead.
+    pub fn match_flat(&self, key: &[u8], flat: &mut Found, others: &mut Matched) {
+        let view = self.view();
+        self.matching_rows(key, others);
+        others.retain(|&mut at| {
+            let row = view.row(at);
+            let is_other = row.is_grouped() || row.len() > LONGEST_FLAT;
+            if !is_other {
+                let start = flat.len();
+                flat.resize(start + 3 * row.len(), row.id());
+                for (ids, entry) in flat[start..].chunks_exact_mut(3).zip(view.entries(row, 0)) {
+                    (ids[0], ids[1]) = (entry.destination(), id_of(entry.value));
+                }
+            }
+            is_other
+        });
+    }
+
     /// [`Self::matching_rows`] for up to [`BURST_KEYS`](crate::trie::BURST_KEYS) valid keys, whose cache misses overlap.
     pub fn match_together(&self, keys: &[&[u8]], results: &mut [Matched]) {
         let view = self.view();
@@ -192,7 +248,7 @@ impl<D, V> Table<D, V> {
         for entry in results.iter().flatten().filter_map(|&at| view.entries(view.row(at), 0).next())
         {
             self.destinations().prefetch(entry.destination());
-            self.storage.values.as_ref().prefetch(super::values::id_of(entry.value));
+            self.storage.values.as_ref().prefetch(id_of(entry.value));
         }
     }
 
@@ -206,9 +262,10 @@ impl<D, V> Table<D, V> {
         rows
     }
 
-    pub fn has_match(&self, key: &[u8]) -> Result<bool, Error> {
-        self.check_key(key)?;
-        Ok(has_match(&self.view(), &self.syntax().grammar, key))
+    /// Whether any row matches the valid `key`.
+    #[inline(always)]
+    pub fn has_match(&self, key: &[u8]) -> bool {
+        has_match(&self.view(), &self.syntax().grammar, key)
     }
 
     /// # Errors
@@ -220,12 +277,17 @@ impl<D, V> Table<D, V> {
     }
 
     #[inline(always)]
-    pub fn check_key(&self, key: &[u8]) -> Result<(), Error> {
-        if self.syntax().is_plain_key(key) { Ok(()) } else { check_unusual_key(self.syntax(), key) }
+    pub fn is_valid_key(&self, key: &[u8]) -> bool {
+        self.syntax().is_plain_key(key) || self.syntax().check_key(key).is_ok()
     }
-}
 
-#[inline(never)]
-fn check_unusual_key(syntax: &Syntax, key: &[u8]) -> Result<(), Error> {
-    syntax.check_key(key).map_err(|cause| Error::Key { cause })
+    /// Why `key` is not valid.
+    ///
+    /// An error shares its memory with a result. If a caller saw its small fields, the compiler
+    /// would copy the result's pointers in the same small pieces, which stalls the processor.
+    #[cold]
+    #[inline(never)]
+    pub fn refuse_key(&self, key: &[u8]) -> Error {
+        Error::Key { cause: self.syntax().check_key(key).expect_err("the key is not valid") }
+    }
 }

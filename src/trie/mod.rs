@@ -37,5 +37,5 @@ pub(crate) use read::{
     BURST_KEYS, Burst, Collector, Found, Ordered, Random, Relation, Search, Walk, changed_entries,
     changed_rows,
 };
-pub(crate) use stamps::{Anchor, Anchors, StampRequest, StampTuning, Stamps};
+pub(crate) use stamps::{Anchor, Anchors, EVERY_KEY, StampRequest, StampTuning, Stamps};
 pub(crate) use write::{Trie, Tuning};

@@ -218,8 +218,8 @@ fn a_bad_name_or_pattern_refuses_the_whole_batch() {
 
 #[test]
 fn choosing_a_member_allocates_nothing() {
-    for dialect in DIALECTS {
-        let router = router(dialect);
+    for (dialect, is_cached) in DIALECTS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let router = Router::with_config(Config::new(dialect).with_thread_cache(is_cached));
         join_all(&router, "job", 0..10_000);
         router.join("job", "audit", 1, ()).unwrap();
         router.bind("job", 2).unwrap();
@@ -228,7 +228,8 @@ fn choosing_a_member_allocates_nothing() {
             let matches = router.matches("job").unwrap();
             assert_eq!(matches.groups().filter_map(|group| group.get(group.len() / 2)).count(), 2);
         };
-        choose();
+        // A cache keeps a key when it comes for the second time.
+        (0..=u8::from(is_cached)).for_each(|_| choose());
         assert_eq!(record_allocs(|| (0..100).for_each(|_| choose())).num_allocs(), 0);
     }
 }

@@ -1,4 +1,4 @@
-//! What a `RouteCache` keeps, and what it takes. The engine's own tests check its answers at random.
+//! What a cache keeps, and what it takes. The engine's own tests check its answers at random.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -34,6 +34,8 @@ fn a_change_is_seen_wherever_its_literal_words_are() {
         "#.j.*",
         "#.a.#",
         "*.#.i.#",
+        "a.b.c.d.e.f.g.h.i.j.*",
+        "a.*.c.#.f.#.j.k",
         "#",
         "*.#",
     ] {
@@ -58,6 +60,41 @@ fn churn_on_other_topics_leaves_most_answers_in_the_cache() {
             assert_eq!(reached(&router, "order.paid", cache), [0].into());
         }
         assert!(cache.misses() - before < 50, "{shape}: {cache:?}");
+    }
+}
+
+/// The share of hits on 300 users' keys, while a stranger logs in and out between every 1,000 routes.
+/// The stranger binds `patterns`, in which `N` stands for the number that `stranger` gives.
+fn hits_beside_strangers(key: &str, patterns: &[&str], stranger: fn(u32) -> u32) -> f64 {
+    let (router, cache) = (Router::<u32>::new(), &mut RouteCache::new(16_384));
+    let of = |text: &str, user: u32| text.replace('N', &user.to_string());
+    let log_in = |user| patterns.iter().map(|pattern| (of(pattern, user), user)).collect();
+    (0..300).for_each(|user| drop(router.commit(log_in(user)).unwrap()));
+    let keys: Vec<_> = (0..300).map(|user| of(key, user)).collect();
+    for login in 0..100 {
+        router.commit(log_in(1000 + stranger(login))).unwrap();
+        router.unbind_all(&(1000 + stranger(login))).unwrap();
+        for (key, user) in keys.iter().zip(0..).cycle().take(1000) {
+            assert!(router.route_cached(key, cache).unwrap().iter().eq(&[user]));
+        }
+    }
+    cache.hits() as f64 / 100_000.0
+}
+
+#[test]
+fn a_strangers_login_spares_the_keys_that_share_some_of_its_words() {
+    for (key, patterns) in [
+        ("user.eu.N", &["user.*.N"][..]),
+        ("fleet.eu.N.cfg", &["fleet.*.N.cfg"]),
+        ("user.N.eu.inbox", &["user.N.*.inbox"]),
+        ("app.user.N.x", &["*.user.N.#"]),
+        ("user.eu.N.inbox", &["user.#.N.inbox", "#.N.sent", "user.*.N.*.inbox"]),
+        ("a.b.c.d.e.N.f", &["a.b.c.d.e.N.f"]),
+    ] {
+        for stranger in [|login| login, |_| 0] {
+            let hits = hits_beside_strangers(key, patterns, stranger);
+            assert!(hits > 0.9, "{patterns:?}: {hits}");
+        }
     }
 }
 
@@ -117,7 +154,13 @@ fn an_empty_cache_and_a_hit_allocate_nothing() {
     let router = Router::load(Config::default(), (0..1000).map(|to| ("all", to))).unwrap();
     let mut cache = RouteCache::new(64);
     warm(&router, "all", &mut cache);
-    let hit = || assert_eq!(router.route_cached("all", &mut cache).unwrap().len(), 1000);
+    (0..2).for_each(|_| drop(router.matches_cached("all", &mut cache)));
+    let hit = || {
+        assert_eq!(router.route_cached("all", &mut cache).unwrap().len(), 1000);
+        for binding in &router.matches_cached("all", &mut cache).unwrap() {
+            binding.write_pattern(std::io::sink()).unwrap();
+        }
+    };
     assert_eq!(record_allocs(hit).num_allocs(), 0);
 }
 
@@ -150,10 +193,10 @@ fn a_cache_keeps_to_its_bytes_however_long_the_keys_and_answers() {
 }
 
 #[test]
-fn keys_that_never_repeat_take_no_more_than_a_hash_for_each_key_of_the_limit() {
+fn keys_that_never_repeat_take_about_a_byte_for_each_key_of_the_limit() {
     let keys: Vec<_> = (0..20_000).map(|number| format!("reply/{number}")).collect();
     let (held, hits) = held_after(RouteCache::new(1024), &keys, 1);
-    assert!(held <= 5 * 1024 && hits == 0, "{held} bytes");
+    assert!(held <= 2 * 1024 && hits == 0, "{held} bytes");
 }
 
 #[test]
@@ -169,4 +212,60 @@ fn a_full_cache_keeps_the_keys_that_are_in_use() {
     }
     assert_eq!(misses, 0);
     assert!(format!("{cache:?}").contains("keys: 32"), "{cache:?}");
+}
+
+#[test]
+fn keys_that_come_in_turn_are_learnt_even_after_a_flood_of_others() {
+    let (router, cache) = (Router::new(), &mut RouteCache::new(16_384));
+    (0..20_000).for_each(|number| drop(reached(&router, &format!("reply.{number}"), cache)));
+    let keys: Vec<_> = (0..5000).map(|number| format!("meter.{number}")).collect();
+    let hits_in_pass = |_| {
+        let before = cache.hits();
+        keys.iter().for_each(|key| drop(reached(&router, key, cache)));
+        cache.hits() - before
+    };
+    let hits: Vec<_> = (0..16).map(hits_in_pass).collect();
+    assert!(hits[15] > 4500, "{hits:?}");
+}
+
+/// What a new thread holds after it has routed each of `keys` so many times.
+fn held_by_thread(config: Config, keys: usize, times: usize) -> u64 {
+    let router: Router<u32> = Router::load(config, (0..200).map(|to| ("wide.#", to))).unwrap();
+    let route = |number: usize| {
+        let key = format!("{}.{number}", ["wide", "narrow"][number % 2]);
+        (0..times).for_each(|_| drop(router.route(&key).unwrap()));
+    };
+    let work = || {
+        // The thread's working memory is not the cache's.
+        (keys..keys + 2).for_each(route);
+        record_allocs(|| (0..keys).for_each(route)).mem_leaked()
+    };
+    thread::scope(|scope| scope.spawn(work).join().unwrap())
+}
+
+#[test]
+fn a_threads_cache_grows_only_with_keys_that_repeat_and_only_to_its_limit() {
+    let (on, off) = (Config::default(), Config::default().with_thread_cache(false));
+    assert!((3 << 20..=4 << 20).contains(&held_by_thread(on.clone(), 20_000, 3)));
+    assert!(held_by_thread(on.clone(), 100, 3) < 100 << 10);
+    assert!(held_by_thread(on, 20_000, 1) < 1000);
+    assert!(held_by_thread(off, 1000, 3) < 1000);
+}
+
+#[test]
+fn a_result_borrows_nothing_from_the_cache_so_a_handler_may_route_again() {
+    let router = Router::load(Config::default(), (0..50).map(|to| ("a.*", to))).unwrap();
+    let results = [(); 4].map(|()| (router.route("a.b").unwrap(), router.matches("a.b").unwrap()));
+    for to in &results[3].0 {
+        router.unbind("a.*", to).unwrap();
+        assert!(!router.route("a.b").unwrap().iter().any(|other| other == to));
+    }
+    // They outlive the answers that they came from, and go to another thread.
+    let check = move || {
+        for (routes, matches) in results {
+            assert!(routes.iter().copied().collect::<BTreeSet<u32>>().into_iter().eq(0..50));
+            assert_eq!(matches.iter().filter(|it| it.pattern().to_string() == "a.*").count(), 50);
+        }
+    };
+    thread::spawn(check).join().unwrap();
 }

@@ -8,11 +8,12 @@ use crate::{DIALECTS, spelled};
 
 #[test]
 fn a_warm_route_allocates_nothing_up_to_16_destinations_and_once_beyond() {
-    for dialect in DIALECTS {
+    for (dialect, is_cached) in DIALECTS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
         // One list; and several, in which each destination comes up again and again.
         for patterns in [&["a.b.c"][..], &["a.b.c", "a.*.c", "*.b.*", "a.#", "#"]] {
             for destinations in [0, 1, 15, 16, 17, 1000] {
-                let router: Router<u32> = Router::with_config(Config::new(dialect));
+                let router: Router<u32> =
+                    Router::with_config(Config::new(dialect).with_thread_cache(is_cached));
                 for pattern in patterns {
                     let pattern = spelled(pattern, dialect);
                     router.commit((0..destinations).map(|id| (&pattern, id)).collect()).unwrap();
@@ -28,9 +29,12 @@ fn a_warm_route_allocates_nothing_up_to_16_destinations_and_once_beyond() {
                     &|| assert_eq!(router.has_match(&key), Ok(destinations > 0)),
                 ];
                 for (index, call) in calls.into_iter().enumerate() {
-                    call();
-                    let (made, allowed) =
-                        (record_allocs(call).num_allocs(), u64::from(destinations > 16));
+                    // A cache keeps a key when it comes for the second time.
+                    (0..=u8::from(is_cached)).for_each(|_| call());
+                    let (made, allowed) = (
+                        record_allocs(call).num_allocs(),
+                        u64::from(destinations > 16 && !is_cached),
+                    );
                     assert!(
                         made <= allowed,
                         "call {index}, {dialect} {patterns:?} × {destinations}: {made}"
@@ -63,7 +67,7 @@ fn a_million_unique_keys_leave_nothing_behind() {
 
 #[test]
 fn a_vast_walk_and_a_small_one_by_turns_allocate_nothing() {
-    let router: Router<u32> = Router::new();
+    let router: Router<u32> = Router::with_config(Config::default().with_thread_cache(false));
     for words in 1..=10 {
         router.bind("a.".repeat(words) + &"#.".repeat(100) + "z", 1).unwrap();
     }

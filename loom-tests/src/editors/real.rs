@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use crate::cache::RouteCache;
+use crate::cache::{Call, Owner};
 use crate::store::StoreTuning;
 use crate::swap::Swap;
 use crate::sync::thread::{self, JoinHandle};
@@ -18,6 +18,8 @@ use crate::trie::{Found, StampTuning, Tuning, WordHasher};
 pub const WORD: &str = "a.b";
 pub const ONE: &str = "a.*";
 pub const MANY: &str = "a.#";
+/// It matches too, and has two anchors for the writer to choose from.
+pub const BOTH_ENDS: &str = "a.#.b";
 /// A pattern that does not match the key.
 pub const OTHER: &str = "z";
 const KEY: &[u8] = b"a.b";
@@ -74,11 +76,12 @@ pub fn route<D: Client>(table: &Table<D, ()>) -> Delivery<D> {
     delivery(table, &ids)
 }
 
-pub fn route_cached<D: Client>(table: &Table<D, ()>, cache: &mut RouteCache) -> Delivery<D> {
-    let mut found = Found::new();
-    let look = cache.look_for_route(table, KEY);
-    cache.finish_route(table, KEY, look, &mut found).unwrap();
-    delivery(table, &found)
+pub fn route_cached<D: Client>(table: &Table<D, ()>, cache: &mut impl Owner) -> Delivery<D> {
+    let (_, recall) = cache.recall(table.router(), Call::Route, KEY, || table);
+    match cache.learn(table, Call::Route, KEY, recall) {
+        Some(answer) => delivery(table, answer.numbers()),
+        None => route(table),
+    }
 }
 
 fn delivery<D: Client>(table: &Table<D, ()>, ids: &[u32]) -> Delivery<D> {

@@ -1,9 +1,12 @@
 //! A cache on the real table. It shares two things with the writer: the stamps, which both use with
-//! no ordering of their own, and the flag by which it asks for them.
+//! no ordering of their own, and the flag by which it asks for them. Its reports of misses only steer
+//! the writer's choice of an anchor, so they are ordinary atomics that loom does not explore.
 
-use crate::cache::RouteCache;
+use crate::cache::{RouteCache, ThisThread};
 use crate::editors::real::Change::{Bind, Unbind};
-use crate::editors::real::{Broker, MANY, ONE, OTHER, STAMP_LIFETIME, WORD, route_cached};
+use crate::editors::real::{
+    BOTH_ENDS, Broker, MANY, ONE, OTHER, STAMP_LIFETIME, WORD, route_cached,
+};
 use crate::explore::{Preemptions, explore_with_a_large_stack as explore};
 
 const STALE: &str = "a cache gave another version's answer";
@@ -27,6 +30,25 @@ pub fn a_cached_route_sees_every_commit() {
         broker.commit(&[Bind(ONE, 4)]);
         broker.commit(&[Bind(WORD, 5)]);
         reader.join().unwrap().iter().for_each(|delivery| broker.check(delivery, STALE));
+    });
+}
+
+/// Two threads route through their own caches, as the plain calls do, while a pattern with a choice
+/// of anchors comes and goes. A miss that either reports makes the writer stamp the other anchor.
+pub fn each_threads_cache_sees_every_commit() {
+    explore(Preemptions::AtMost(2), || {
+        let broker = Broker::<u8>::open();
+        let route = |broker: &Broker<u8>| {
+            route_cached(&broker.swap.load(), &mut ThisThread { is_enabled: true })
+        };
+        let mut deliveries = vec![route(&broker), route(&broker)];
+        let reader = broker.spawn(move |broker| [(); 3].map(|()| route(broker)));
+        for change in [Bind(BOTH_ENDS, 4), Unbind(BOTH_ENDS, 4)] {
+            broker.commit(&[change]);
+            deliveries.push(route(&broker));
+        }
+        deliveries.extend(reader.join().unwrap());
+        deliveries.iter().for_each(|delivery| broker.check(delivery, STALE));
     });
 }
 

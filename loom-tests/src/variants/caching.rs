@@ -21,6 +21,13 @@ pub const VARIANTS: &[Variant] = &[
         symptom: STALE,
     },
     Variant {
+        name: "loose_word_is_stamped_in_one_place",
+        mistake: "A word after a `#` is stamped only in the place that it has in its pattern.",
+        edits: &[Replace("any-place", "1")],
+        model: "each_threads_cache_sees_every_commit",
+        symptom: STALE,
+    },
+    Variant {
         name: "stamps_start_mid_batch",
         mistake: "An array of stamps starts after some changes of its first epoch.",
         edits: &[Replace("first-change", "true")],

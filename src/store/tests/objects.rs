@@ -135,6 +135,28 @@ fn a_panic_in_a_plain_objects_clone_loses_no_object() {
     PANICS.set(false);
     ids.extend((3..30).map(|number| writer.insert(Fussy(number))));
     assert!(ids.iter().map(|&id| writer.as_ref().get(id).0).eq(0..30));
+    assert!(ids[3..].iter().copied().eq(2..29), "the ids that were skipped are used again");
+}
+
+#[test]
+fn an_object_whose_clone_always_panics_costs_no_ids_once_it_has_gone() {
+    struct Bomb(bool);
+
+    impl Clone for Bomb {
+        fn clone(&self) -> Self {
+            assert!(!self.0, "a caller's own");
+            Self(false)
+        }
+    }
+    let mut writer = ObjectWriter::default();
+    (0..100).for_each(|_| _ = writer.insert(Bomb(false)));
+    for _ in 0..20 {
+        let bomb = writer.insert(Bomb(true));
+        let _held = writer.version();
+        let beside_it = writer.insert(Bomb(false));
+        assert_eq!((bomb, beside_it), (100, 256));
+        [bomb, beside_it].into_iter().for_each(|id| writer.remove(id));
+    }
 }
 
 #[test]

@@ -18,6 +18,7 @@ fn limited_router<D: Object, V: Object>(config: Config, words: WordHasher) -> Ro
     let mut writer = writer(config.dialect(), words, Tuning::tiny());
     writer.max_bindings = config.max_bindings;
     writer.max_per_destination = config.max_per_destination;
+    writer.preparer.uses_thread_cache = config.uses_thread_cache;
     let preparer = writer.preparer.clone();
     Router::with_writer(writer, preparer, config.with_max_pending(8))
 }

@@ -13,6 +13,8 @@
 //! Above height 0 an entry stands for a child: the key is the child's first, and the value is a
 //! [`Subtree`]. Those carry counts, so that a group's nth member is found in logarithmic time.
 
+use std::slice;
+
 use smallvec::SmallVec;
 
 use super::{BODY, CHUNK, Row, Tag, View};
@@ -46,7 +48,7 @@ impl Entry {
 }
 
 /// Entries that lie side by side.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(in crate::trie) struct Run<'a> {
     pub keys: &'a [Cell],
     values: &'a [Cell],
@@ -201,25 +203,37 @@ impl<'a> List<'a> {
 pub(crate) struct Entries<'a> {
     blocks: &'a Blocks,
     list: List<'a>,
-    /// The rank of the next entry, the run that it may be in, and its index there.
+    /// What is left of the current run.
+    keys: slice::Iter<'a, Cell>,
+    values: slice::Iter<'a, Cell>,
+    /// The rank of the first entry after those.
     rank: usize,
-    run: Run<'a>,
-    index: usize,
 }
 
 impl Iterator for Entries<'_> {
     type Item = Entry;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Entry> {
-        if self.index == self.run.keys.len() {
-            if self.rank >= self.list.len() {
-                return None;
-            }
-            (self.run, self.index) = self.list.run_at(self.blocks, self.rank);
+        if self.keys.len() == 0 && !self.next_run() {
+            return None;
         }
-        (self.rank, self.index) = (self.rank + 1, self.index + 1);
-        Some(self.run.get(self.index - 1))
+        Some(Entry { key: self.keys.next()?.get(), value: self.values.next().map_or(0, Cell::get) })
+    }
+}
+
+impl Entries<'_> {
+    /// Goes on to the next run, if there is one.
+    #[inline(always)]
+    fn next_run(&mut self) -> bool {
+        if self.rank >= self.list.len() {
+            return false;
+        }
+        let (run, index) = self.list.run_at(self.blocks, self.rank);
+        self.keys = run.keys[index..].iter();
+        self.values = run.values.get(index..).unwrap_or_default().iter();
+        self.rank += self.keys.len();
+        true
     }
 }
 
@@ -227,7 +241,7 @@ impl<'a> View<'a> {
     /// The entries of `row`, from the one of this rank on.
     #[inline]
     pub fn entries(&self, row: Row<'a>, rank: usize) -> Entries<'a> {
-        Entries { blocks: self.blocks, list: row.list(), rank, run: Run::default(), index: 0 }
+        Entries { blocks: self.blocks, list: row.list(), keys: [].iter(), values: [].iter(), rank }
     }
 
     /// The entries of `row` whose keys are `key` or more.

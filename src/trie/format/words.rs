@@ -12,6 +12,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
+use crate::store::fold;
 use crate::syntax::{FIRST_BYTES, Grammar, eight_bytes};
 
 /// The cells of `*` and of `#`, however the dialect spells them.
@@ -99,8 +100,7 @@ impl WordHasher {
     /// The state after one more cell. After the last, that is the word's hash.
     #[inline(always)]
     pub(in crate::trie) fn add(&self, state: u64, cell: u64) -> u64 {
-        let product = u128::from(state ^ cell) * u128::from(self.seeds[1]);
-        let folded = product as u64 ^ (product >> 64) as u64;
+        let folded = fold(state ^ cell, self.seeds[1]);
         #[cfg(test)]
         let folded = folded & self.mask;
         folded

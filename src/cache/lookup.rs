@@ -1,0 +1,157 @@
+//! One call's way through a cache, in two steps.
+//!
+//! 1. [`Owner::recall`] finds the key's entry, and gives its answer if that is right in the table.
+//!    It is all that a hit runs.
+//! 2. After a miss, [`Owner::learn`] walks for an answer that is worth keeping. For any other key
+//!    the caller walks, just as if there were no cache.
+
+use super::admission::{Sampler, Sightings};
+use super::answer::{Answer, Call};
+use super::entries::{Entries, Position};
+use super::entry::{Entry, Question};
+use super::index::MOST_SETS;
+use crate::table::{Hold, Table};
+
+/// An entry, its set and its sighting take at most two thirds of this. So with no more keys than
+/// the limit on bytes allows at this rate, the rest is left for long answers.
+const LEAST_BYTES_PER_KEY: usize = 256;
+/// One in so many misses is reported to the writer. Each report writes to shared memory.
+const MISSES_PER_REPORT: u64 = 8;
+
+pub(crate) struct Cache {
+    entries: Entries,
+    sampler: Sampler,
+    sightings: Sightings,
+    /// The misses of keys that it has.
+    stale: u64,
+}
+
+impl Cache {
+    /// An empty cache. The limit on bytes includes its own.
+    pub(super) fn new(max_keys: usize, max_bytes: usize) -> Self {
+        let max_keys = max_keys.min(max_bytes / LEAST_BYTES_PER_KEY).min(MOST_SETS);
+        let sightings = Sightings::new(max_keys);
+        let max_bytes = max_bytes.saturating_sub(size_of::<Self>() + sightings.bytes());
+        let entries = Entries::new(max_keys, max_bytes);
+        Self { entries, sampler: Sampler::new(), sightings, stale: 0 }
+    }
+
+    pub fn keys(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn hits(&self) -> u64 {
+        self.sampler.hits
+    }
+
+    pub fn misses(&self) -> u64 {
+        self.sampler.misses
+    }
+
+    /// The entry is found before the table is loaded, so that the processor overlaps the two.
+    #[inline(always)]
+    fn recall<'a, D: 'a, V: 'a, H: Hold<'a, Table<D, V>>>(
+        &mut self,
+        question: Question,
+        key: &[u8],
+        load: impl FnOnce() -> H,
+    ) -> (H, Recall) {
+        if self.sampler.skips() {
+            return (load(), Recall::Skipped);
+        }
+        let entry = self.entries.find(question, key);
+        let held = load();
+        let Some(entry) = entry else { return (held, Recall::Miss) };
+        if !entry.revalidate(held.get()) {
+            return (held, Recall::Miss);
+        }
+        self.sampler.hits += 1;
+        (held, Recall::Hit(entry.answer()))
+    }
+
+    /// Counts a miss of the valid `key`. If its answer is worth keeping, walks for it.
+    #[inline(never)]
+    fn learn<D, V>(&mut self, table: &Table<D, V>, call: Call, key: &[u8]) -> Option<Answer> {
+        self.entries.link_some();
+        let position = self.entries.position(Question::new(table.router(), call), key)?;
+        let is_admitted = position.place.is_none() && self.sightings.is_second(position.hash);
+        self.sampler.missed(position.hash, is_admitted);
+        (is_admitted || position.place.is_some()).then(|| self.keep(table, call, key, position))
+    }
+
+    #[inline(never)]
+    fn keep<D, V>(
+        &mut self,
+        table: &Table<D, V>,
+        call: Call,
+        key: &[u8],
+        position: Position,
+    ) -> Answer {
+        table.ask_for_stamps();
+        let entry = match position.place {
+            None => Entry::new(table, call, key, &table.anchors(key)),
+            Some(place) => {
+                let stale = self.entries.at(place);
+                let anchors = stale.anchors();
+                if let Some(stamps) = table.stamps()
+                    && self.stale.is_multiple_of(MISSES_PER_REPORT)
+                {
+                    stamps.report_miss(&anchors, stale.epoch());
+                }
+                self.stale += 1;
+                let mut entry = Entry::new(table, call, key, &anchors);
+                entry.mark_used();
+                entry
+            }
+        };
+        let answer = entry.answer();
+        self.entries.keep(position, entry);
+        answer
+    }
+}
+
+pub(crate) enum Recall {
+    /// Only valid keys are kept, so a hit needs no check of the key.
+    Hit(Answer),
+    Miss,
+    /// There is no cache, or it did not look.
+    Skipped,
+}
+
+/// Whoever has a cache.
+pub(crate) trait Owner {
+    /// Runs `work` on the cache, if there is one. None of the caller's code runs meanwhile.
+    fn with<R>(&mut self, work: impl FnOnce(&mut Cache) -> R) -> Option<R>;
+
+    /// Looks for `key`, which need not be valid, and has `load` give a table of `router`.
+    #[inline(always)]
+    fn recall<'a, D: 'a, V: 'a, H: Hold<'a, Table<D, V>>>(
+        &mut self,
+        router: u64,
+        call: Call,
+        key: &[u8],
+        load: impl Fn() -> H,
+    ) -> (H, Recall) {
+        let recalled = self.with(
+            #[inline(always)]
+            |cache| cache.recall(Question::new(router, call), key, &load),
+        );
+        recalled.unwrap_or_else(|| (load(), Recall::Skipped))
+    }
+
+    /// Goes on from `recall`, for a valid `key`. Gives the answer, or nothing if the caller is to walk.
+    #[inline(always)]
+    fn learn<D, V>(
+        &mut self,
+        table: &Table<D, V>,
+        call: Call,
+        key: &[u8],
+        recall: Recall,
+    ) -> Option<Answer> {
+        match recall {
+            Recall::Hit(answer) => Some(answer),
+            Recall::Miss => self.with(|cache| cache.learn(table, call, key))?,
+            Recall::Skipped => None,
+        }
+    }
+}

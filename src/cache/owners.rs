@@ -1,0 +1,118 @@
+//! Who has a cache: each thread that routes, and any caller that wants one of its own.
+
+use std::cell::RefCell;
+use std::fmt;
+
+use super::lookup::{Cache, Owner};
+use crate::sync::thread_local;
+
+const THREAD_KEYS: usize = 16_384;
+const THREAD_BYTES: usize = 4 << 20;
+const DEFAULT_BYTES_PER_KEY: usize = 1024;
+
+thread_local!(static OF_THREAD: RefCell<Cache> = RefCell::new(Cache::new(THREAD_KEYS, THREAD_BYTES)));
+
+/// The owner of the cache behind the plain calls.
+pub(crate) struct ThisThread {
+    pub is_enabled: bool,
+}
+
+impl Owner for ThisThread {
+    /// There is none once it has ended and the destructor of another thread-local still routes,
+    /// nor for a global allocator that routes while the cache allocates.
+    #[inline(always)]
+    fn with<R>(&mut self, work: impl FnOnce(&mut Cache) -> R) -> Option<R> {
+        if !self.is_enabled {
+            return None;
+        }
+        let worked = OF_THREAD.try_with(
+            #[inline(always)]
+            |cache| Some(work(&mut *cache.try_borrow_mut().ok()?)),
+        );
+        worked.ok()?
+    }
+}
+
+/// A cache of answers with a size and an owner of your choosing, for
+/// [`route_cached`](crate::Router::route_cached) and
+/// [`matches_cached`](crate::Router::matches_cached).
+///
+/// Most programs need none: the plain calls use just such a cache, which each thread has. Use this
+/// one for more than 16,384 hot keys, or to count hits.
+///
+/// It allocates nothing until it is used, and then grows with the keys that it keeps. It holds no
+/// table and no destination. One cache may serve several routers, and snapshots of any age.
+///
+/// ```
+/// use topicswap::{RouteCache, Router};
+///
+/// let router: Router<&str> = Router::new();
+/// router.bind("order.#", "audit")?;
+///
+/// let mut cache = RouteCache::new(100_000);
+/// for _ in 0..10 {
+///     assert!(router.route_cached("order.paid", &mut cache)?.iter().eq(&["audit"]));
+/// }
+/// // A key is kept when it comes for the second time.
+/// assert_eq!((cache.hits(), cache.misses()), (8, 2));
+///
+/// router.bind("order.paid", "billing")?;
+/// assert_eq!(router.route_cached("order.paid", &mut cache)?.len(), 2);
+/// # Ok::<(), topicswap::Error>(())
+/// ```
+pub struct RouteCache {
+    cache: Option<Box<Cache>>,
+    max_keys: usize,
+    max_bytes: usize,
+}
+
+impl RouteCache {
+    /// An empty cache for at most `max_keys` keys, and at most 1 KiB for each on average.
+    ///
+    /// A key counts once for each router and each of the two calls that it is used with. No cache
+    /// keeps more than about four million.
+    #[must_use]
+    pub fn new(max_keys: usize) -> Self {
+        Self { cache: None, max_keys, max_bytes: max_keys.saturating_mul(DEFAULT_BYTES_PER_KEY) }
+    }
+
+    /// An empty cache with the same limit on keys, that allocates at most `bytes` in all, or 300 if
+    /// that is more.
+    ///
+    /// An answer takes four bytes for each destination. One that would take over a quarter of the
+    /// limit is not kept.
+    #[must_use]
+    pub fn with_max_bytes(self, bytes: usize) -> Self {
+        Self { max_bytes: bytes, ..Self::new(self.max_keys) }
+    }
+
+    /// The calls that were answered from the cache.
+    #[must_use]
+    pub fn hits(&self) -> u64 {
+        self.cache.as_deref().map_or(0, Cache::hits)
+    }
+
+    /// The calls that had to walk the trie.
+    #[must_use]
+    pub fn misses(&self) -> u64 {
+        self.cache.as_deref().map_or(0, Cache::misses)
+    }
+}
+
+impl Owner for RouteCache {
+    #[inline(always)]
+    fn with<R>(&mut self, work: impl FnOnce(&mut Cache) -> R) -> Option<R> {
+        let first = || Box::new(Cache::new(self.max_keys, self.max_bytes));
+        Some(work(self.cache.get_or_insert_with(first)))
+    }
+}
+
+impl fmt::Debug for RouteCache {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RouteCache")
+            .field("keys", &self.cache.as_deref().map_or(0, Cache::keys))
+            .field("hits", &self.hits())
+            .field("misses", &self.misses())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,75 @@
+//! The rows behind a [`Matches`](crate::Matches): straight from a walk, or as a cache has them.
+//!
+//! A cache lists most bindings *flat*, as ids alone, which is all that a delivery needs. If somebody
+//! asks for the pattern of one, the key is walked after all, once, to find the rows.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::cache::{Answer, Record};
+use crate::table::{Matched, Table};
+use crate::trie::{Row, RowAt, RowCopies};
+
+/// The ids of a binding's destination, value and row.
+pub(super) type FlatBinding = [u32; 3];
+
+#[derive(Clone, Default)]
+pub(super) struct MatchedRows {
+    record: Option<Arc<Record>>,
+    /// What a walk found. Beside a record they are found on demand, and are in order of id.
+    walked: OnceLock<Matched>,
+}
+
+pub(super) static NO_ROWS: MatchedRows = MatchedRows { record: None, walked: OnceLock::new() };
+
+impl MatchedRows {
+    #[inline(always)]
+    pub fn remembered(answer: Answer) -> Self {
+        let record = match answer {
+            // Any answer but the empty one has a record.
+            Answer::Short(..) => None,
+            Answer::Shared(record) => Some(record),
+        };
+        Self { record, walked: OnceLock::new() }
+    }
+
+    /// Walks for the valid `key`, in place: moving what was only just written would stall.
+    #[inline(always)]
+    pub fn walk<D, V>(&mut self, table: &Table<D, V>, key: &[u8]) {
+        self.walked = Matched::new().into();
+        table.matching_rows(key, self.walked.get_mut().expect("it was just set"));
+    }
+
+    #[inline(always)]
+    pub fn flat(&self) -> &[FlatBinding] {
+        self.record.as_ref().map_or(&[], |record| record.numbers().as_chunks().0)
+    }
+
+    /// The rows whose bindings are not [`flat`](Self::flat). One of the two lists is empty.
+    #[inline(always)]
+    pub fn others(&self) -> (&[RowAt], RowCopies<'_>) {
+        match &self.record {
+            Some(record) => (&[], record.rows()),
+            None => (self.walked.get().map_or(&[], |rows| rows), RowCopies::default()),
+        }
+    }
+
+    /// The row of a flat binding. `table` is the one that gave the answer.
+    pub fn row<'a, D, V>(&self, table: &'a Table<D, V>, id: u32) -> Row<'a> {
+        let view = table.view();
+        let rows = self.walked.get_or_init(|| {
+            let (record, mut rows) = (self.record.as_ref(), Matched::new());
+            table.matching_rows(record.expect("only a record is flat").key(), &mut rows);
+            rows.sort_unstable_by_key(|&at| view.row(at).id());
+            rows
+        });
+        let index = rows.binary_search_by_key(&id, |&at| view.row(at).id());
+        view.row(rows[index.expect("a remembered answer is that of the walk")])
+    }
+}
+
+impl From<Matched> for MatchedRows {
+    #[inline(always)]
+    fn from(walked: Matched) -> Self {
+        Self { record: None, walked: walked.into() }
+    }
+}
