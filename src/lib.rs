@@ -43,6 +43,7 @@
 //! | A limit for each client | [`Config::with_max_bindings_per_destination`] |
 //! | Choosing a group's member by your own rule | [`Group`] |
 //! | Retained messages and access rules | [`Snapshot::covered_by`], [`Snapshot::covering`], [`Config::is_word`] |
+//! | Dispatch to the best pattern alone | [`Matches::most_specific`] |
 //! | Expiry, and mapping one key to another | [`Router::retain`], [`Rewrite`] |
 //! | Other separators and wildcards | [`Config::with_symbols`] |
 //! | Saving a table, and loading it again | [`OwnedBinding`], [`Router::load`] |

@@ -18,6 +18,7 @@ mod memory;
 mod pauses;
 mod reading;
 mod report;
+mod rules;
 mod stream;
 mod sublist;
 mod writing;
@@ -95,6 +96,10 @@ const ONLY_WHEN_NAMED: &[Section] = &[
     section("readers", reading::undisturbed, &[TENANTS_100K]),
     section("load", writing::bulk_load, LARGE),
     section("writers", writing::many_writers, &[TENANTS_100K]),
+    section("wide", rules::wide_query, &[DEVICES_1M]),
+    section("dispatch", rules::dispatch, &[Case(Broadcast, 1_000), Case(Broadcast, 100_000)]),
+    section("rewrite", rules::rewriting, &[Case(Devices, 1_000)]),
+    section("retain", rules::expiry, &[Case(Devices, 100_000)]),
     section("stream", stream::load, &[Case(Tenants, 100_000_000)]),
 ];
 

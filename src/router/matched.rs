@@ -55,15 +55,20 @@ impl MatchedRows {
 
     /// The row of a flat binding. `table` is the one that gave the answer.
     pub fn row<'a, D, V>(&self, table: &'a Table<D, V>, id: u32) -> Row<'a> {
-        let view = table.view();
-        let rows = self.walked.get_or_init(|| {
-            let (record, mut rows) = (self.record.as_ref(), Matched::new());
-            table.matching_rows(record.expect("only a record is flat").key(), &mut rows);
-            rows.sort_unstable_by_key(|&at| view.row(at).id());
-            rows
-        });
+        let (view, rows) = (table.view(), self.all(table));
         let index = rows.binary_search_by_key(&id, |&at| view.row(at).id());
         view.row(rows[index.expect("a remembered answer is that of the walk")])
+    }
+
+    /// Every row, flat or not. `table` is the one that gave the answer.
+    pub fn all<D, V>(&self, table: &Table<D, V>) -> &[RowAt] {
+        let Some(record) = &self.record else { return self.others().0 };
+        self.walked.get_or_init(|| {
+            let (view, mut rows) = (table.view(), Matched::new());
+            table.matching_rows(record.key(), &mut rows);
+            rows.sort_unstable_by_key(|&at| view.row(at).id());
+            rows
+        })
     }
 }
 

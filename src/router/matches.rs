@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::matched::MatchedRows;
 use super::{Binding, Bindings, Group};
 use crate::cache::{Call, Owner, Recall};
-use crate::table::{Error, Held, Hold, Table};
+use crate::table::{Error, Held, Hold, Matched, Table};
 
 /// Every binding that matches a key in one version of the table, in no promised order. Unlike
 /// [`Routes`](crate::Routes), it has a destination once for each of its patterns that matched.
@@ -93,6 +93,32 @@ impl<'a, D, V> Matches<'a, D, V> {
                 std::iter::from_fn(|| rows.next_if(|row| by_name && row.group() == first.group()));
             Some(Group { table, rows: std::iter::once(first).chain(others).collect() })
         })
+    }
+
+    /// The bindings and groups of just one pattern, the most specific of these. It reads no binding
+    /// of any other.
+    ///
+    /// Patterns are compared from the left, where a word beats `*`, which beats `#`. A pattern that
+    /// has ended beats a `#` and loses to anything else, so `a` beats `a.#`, and `#.a` beats `#`. Where
+    /// only the words differ, as in `#.a.#` and `#.b.#`, every router picks the same one.
+    ///
+    /// ```
+    /// let router: topicswap::Router<&str> = topicswap::Router::new();
+    /// router.bind("jobs.#", "fallback")?;
+    /// router.bind("jobs.print.*", "printer")?;
+    ///
+    /// let best = router.matches("jobs.print.colour")?.most_specific();
+    /// assert!(best.iter().map(|binding| *binding.destination()).eq(["printer"]));
+    /// # Ok::<(), topicswap::Error>(())
+    /// ```
+    pub fn most_specific(&self) -> Self {
+        let (view, all) = (self.table.view(), self.rows.all(&self.table));
+        let best =
+            all.iter().map(|&at| view.row(at)).min_by(|one, other| one.cmp_specificity(*other));
+        // A pattern has a row for its plain bindings, and one for each group.
+        let is_best = |&at: &_| best.is_some_and(|best| view.row(at).cmp_specificity(best).is_eq());
+        let rows: Matched = all.iter().copied().filter(is_best).collect();
+        Self::new(self.table.clone(), rows.into())
     }
 
     /// Whether nothing matches: no plain binding, and no group.

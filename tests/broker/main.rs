@@ -1,6 +1,7 @@
 //! What a broker needs beside routing, through the public interface.
 
 mod asynchronous;
+mod dispatch;
 mod following;
 mod groups;
 mod keys;

@@ -6,6 +6,7 @@
 //! | The same, quickly | [`key`] prepares the key, [`walk`] finds the rows, and [`collect`] makes the result |
 //! | The same for many keys at once | [`burst`] |
 //! | The rows that cover a pattern, overlap it or are covered by it | [`search`] |
+//! | Which of two rows is the more specific | [`specific`] |
 //! | All rows, in an order that every version shares | [`ordered`] |
 //! | The rows in which two versions differ | [`difference`] |
 
@@ -17,6 +18,7 @@ mod ordered;
 #[cfg(any(test, doc))]
 pub(crate) mod plain;
 mod search;
+mod specific;
 mod walk;
 
 pub(crate) use burst::{BURST_KEYS, Burst};
