@@ -2,10 +2,11 @@
 
 use std::hint::black_box;
 use std::sync::Arc;
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use topicswap::bench::unstable::{ACCEPTED, Case, nanos_per_call, take_turns};
-use topicswap::{Batch, Config, Dialect, Rewrite, Router};
+use topicswap::{Batch, Binding, Config, Dialect, Rewrite, Router};
 
 use crate::report::{NANOS, Report};
 
@@ -99,28 +100,45 @@ pub fn rewriting(Case(_, size): Case, report: &mut Report) {
     report.speed("apply: speed", [&ours, &theirs], "by hand, from captures");
 }
 
-/// `retain` of half a table, beside the same sweep by hand, which would lose refreshed bindings.
+/// `retain` of half a table beside another writer. The yardstick is the same sweep in small batches
+/// by hand, which would lose refreshed bindings.
 pub fn expiry(Case(_, size): Case, report: &mut Report) {
     report.table = format!("{size} messages");
     let messages =
         Vec::from_iter((0..size).map(|n| (format!("site/{n}/temp"), 0, Arc::new(n % 2))));
-    let mut retain = || {
-        let router = aged(&messages);
-        nanos(|| _ = router.retain(|it| **it.value() > 0).expect(ACCEPTED)) / size as f64
-    };
-    let mut by_hand = || {
-        let (router, mut batch) = (aged(&messages), Batch::new());
-        let sweep = || {
-            for expired in router.snapshot().bindings().filter(|it| **it.value() == 0) {
-                batch.unbind(expired.pattern(), *expired.destination());
-                if batch.len() == SMALL_BATCH {
-                    router.commit(std::mem::take(&mut batch)).expect(ACCEPTED);
-                }
-            }
+    let retain = |router: &Messages| _ = router.retain(|it| **it.value() > 0).expect(ACCEPTED);
+    let by_hand = |router: &Messages| {
+        let is_expired = |it: &Binding<'_, usize, Arc<usize>>| **it.value() == 0;
+        let expired =
+            Vec::from_iter(router.snapshot().bindings().filter(is_expired).map(|it| it.pattern()));
+        for patterns in expired.chunks(SMALL_BATCH) {
+            let mut batch = Batch::new();
+            patterns.iter().for_each(|pattern| batch.unbind(pattern, 0));
             router.commit(batch).expect(ACCEPTED);
-        };
-        nanos(sweep) / size as f64
+        }
     };
-    let [ours, theirs] = take_turns(ROUNDS, [&mut retain, &mut by_hand]);
-    report.ratio("retain, each binding: time", NANOS, [&ours, &theirs], "small batches by hand");
+    let sweeps: [&(dyn Fn(&Messages) + Sync); 2] = [&retain, &by_hand];
+    let rounds =
+        [(); ROUNDS].map(|()| sweeps.map(|sweep| beside_a_writer(&aged(&messages), sweep)));
+    let figures = ["the sweep: time", "another's bind: p99", "another's bind: longest"];
+    for (index, figure) in figures.into_iter().enumerate() {
+        let [ours, theirs] = [0, 1].map(|side| rounds.map(|round| round[side][index]));
+        report.ratio(figure, NANOS, [&ours, &theirs], "small batches by hand");
+    }
+}
+
+type Messages = Router<usize, Arc<usize>>;
+
+/// The time of `sweep`, and the 99th percentile and the longest of another thread's binds meanwhile.
+fn beside_a_writer(router: &Messages, sweep: &(dyn Fn(&Messages) + Sync)) -> [f64; 3] {
+    thread::scope(|scope| {
+        let (sweeper, mut binds) = (scope.spawn(|| nanos(|| sweep(router))), Vec::new());
+        while binds.is_empty() || !sweeper.is_finished() {
+            binds.push(nanos(|| _ = router.bind_with("other", 0, Arc::new(1)).expect(ACCEPTED)));
+            thread::sleep(Duration::from_micros(50));
+        }
+        binds.sort_by(f64::total_cmp);
+        let took = sweeper.join().expect("a sweep does not panic");
+        [took, binds[binds.len() * 99 / 100], binds[binds.len() - 1]]
+    })
 }

@@ -16,8 +16,8 @@ where
     /// `keep` sees each binding of one snapshot once. It runs outside the writer lock, and may use
     /// the router. Whatever is bound, bound again or transferred after that snapshot stays.
     ///
-    /// The removals go in small batches, so other writers take turns with them, and readers see them
-    /// a few at a time. The call blocks until all are visible.
+    /// The removals then go in small batches, so other writers take turns with them, and readers see
+    /// them a few at a time. The call blocks until all are visible.
     ///
     /// ```
     /// let deadlines: topicswap::Router<&str, u64> = topicswap::Router::new();
@@ -36,12 +36,7 @@ where
         // Both under the lock, so that every bind is in the one or the other.
         let (renewals, snapshot) =
             self.swap.inspect(|writer| (writer.recorders.start(), self.snapshot()));
-        let commit = |batch| {
-            let prepared = self.preparer.prepare(batch, Threads::Own)?;
-            let receipt = self.swap.commit(prepared.sparing(renewals.clone()))?;
-            Ok(receipt.changes().filter(|(_, it)| it.outcome() == Outcome::Removed).count())
-        };
-        let (mut batch, mut removed) = (Batch::new(), 0);
+        let (mut batches, mut batch) = (Vec::new(), Batch::new());
         for binding in snapshot.bindings().filter(|&binding| !keep(binding)) {
             let (pattern, destination) = (binding.pattern(), binding.destination().clone());
             match binding.group() {
@@ -49,11 +44,17 @@ where
                 None => batch.unbind(pattern, destination),
             }
             if !batch.is_small() {
-                removed += commit(mem::take(&mut batch))?;
+                batches.push(mem::take(&mut batch));
             }
         }
-        // Without the snapshot, the last commit can drop what has been removed.
+        // Held any longer, it would keep all that is removed, for some other writer to drop at once.
         drop(snapshot);
-        Ok(removed + commit(batch)?)
+
+        let commit = |batch| {
+            let prepared = self.preparer.prepare(batch, Threads::Own)?;
+            let receipt = self.swap.commit(prepared.sparing(renewals.clone()))?;
+            Ok(receipt.changes().filter(|(_, it)| it.outcome() == Outcome::Removed).count())
+        };
+        batches.into_iter().chain([batch]).map(commit).sum()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc;
 use std::thread;
 
 use topicswap::{Batch, Config, Router};
@@ -94,22 +95,30 @@ fn no_refresh_is_lost_to_sweeps_on_other_threads() {
 }
 
 #[test]
-fn it_commits_a_few_removals_at_a_time() {
-    let (router, mut left) = (topics(1000, ()), 1000);
-    let removed = router.retain(|_| {
-        let now = router.snapshot().len();
-        assert!(left - now <= 40, "from {left} to {now}");
-        left = now;
-        false
-    });
-    assert_eq!(removed, Ok(1000));
-    assert!(left <= 40);
+fn it_removes_and_drops_a_few_at_a_time() {
+    /// Notes how many bindings are left when it is dropped.
+    #[derive(Clone)]
+    struct Witness(Router<u32, Witness>, mpsc::Sender<usize>);
+
+    impl Drop for Witness {
+        fn drop(&mut self) {
+            _ = self.1.send(self.0.snapshot().len());
+        }
+    }
+
+    let (router, (sender, left)) = (Router::new(), mpsc::channel());
+    let witness = || Witness(router.clone(), sender.clone());
+    router.commit((0..1000).map(|n| ("t", n, witness())).collect()).unwrap();
+    assert_eq!(router.retain(|_| false), Ok(1000));
+    let left: Vec<_> = left.try_iter().collect();
+    assert_eq!(left.len(), 1000);
+    assert!(left.chunk_by(|one, other| one == other).all(|together| together.len() <= 40));
 }
 
 #[test]
-fn a_rule_that_panics_leaves_the_router_usable() {
+fn a_rule_that_panics_removes_nothing() {
     let router = topics(100, ());
-    let sweep = || router.retain(|binding| *binding.destination() < 99 || panic!("the rule"));
+    let sweep = || router.retain(|it| *it.destination() == 99 && panic!("the rule"));
     assert!(catch_unwind(AssertUnwindSafe(sweep)).is_err());
     assert_eq!(router.retain(|_| false), Ok(100));
 }
