@@ -72,7 +72,7 @@ impl Entry {
                     true => SmallVec::from_vec(numbers.into_boxed_slice().into_vec()),
                     false => SmallVec::from_slice(&numbers),
                 };
-                let key = if has_patterns { text } else { key.long_text }.into();
+                let key = if call == Call::Matches { text } else { key.long_text }.into();
                 Arc::new(Record { numbers, rows, key, anchors: more_anchors.into() })
             }),
             is_used: false,

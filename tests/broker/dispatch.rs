@@ -81,3 +81,18 @@ fn it_has_all_the_bindings_and_groups_of_the_winner_and_no_others() {
         }
     }
 }
+
+#[test]
+fn a_remembered_answer_of_only_groups_or_of_nothing_keeps_its_own_key() {
+    let router = router(Dialect::Amqp);
+    router.bind("", 0).unwrap();
+    router.join("jobs.#", "crew", 1, ()).unwrap();
+    for words in 1..30 {
+        for _ in 0..REPEATS {
+            let best =
+                |first| router.matches(vec![first; words].join(".")).unwrap().most_specific();
+            assert_eq!(patterns(&best("jobs")), ["jobs.#"]);
+            assert!(best("x").is_empty());
+        }
+    }
+}
