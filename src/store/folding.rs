@@ -16,6 +16,8 @@ use super::pages::Page;
 use super::{Ids, Work};
 
 pub(super) const LARGEST_PAGE: usize = 256;
+/// The pages of objects in one section of their array.
+pub(super) const SECTION: usize = 256;
 
 /// The index of the slot of `id`.
 #[inline(always)]
@@ -40,8 +42,30 @@ impl InUse {
         }))
     }
 
-    pub fn is_all(self) -> bool {
-        self.0.iter().all(|&word| word == u64::MAX)
+    #[inline]
+    pub fn count(self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(array::from_fn(|index| self.0[index] & !other.0[index]))
+    }
+
+    pub fn with_lowest_free(mut self) -> Self {
+        if let Some(word) = self.0.iter_mut().find(|word| **word != u64::MAX) {
+            *word |= *word + 1;
+        }
+        self
+    }
+
+    /// The ids, each counted from the start of the page.
+    #[inline]
+    pub fn offsets(self) -> impl Iterator<Item = u32> {
+        (0..).step_by(64).zip(self.0).flat_map(|(first, word)| {
+            let without_lowest = |bits: &u64| Some(bits & bits.wrapping_sub(1));
+            let words = iter::successors(Some(word), without_lowest).take_while(|&bits| bits != 0);
+            words.map(move |bits| first + bits.trailing_zeros())
+        })
     }
 
     /// The fewest slots among which each of these ids has its own.
@@ -63,18 +87,15 @@ impl InUse {
         if bits == 0 { 0 } else { len }
     }
 
-    /// A page of the folded length. Each of these ids gets a clone of what its slot in `old` has.
-    pub fn fold<S: Clone>(self, old: &[Option<S>]) -> Page<Option<S>> {
-        let mut page: Page<_> = iter::repeat_with(|| None).take(self.folded_len()).collect();
-        Work::Objects.count(page.len());
+    /// A page of `len` slots, which is at least the folded length. Each of these ids gets a clone of
+    /// what its slot in `old` has.
+    pub fn copy<S: Clone + Default>(self, old: &[S], len: usize) -> Page<S> {
+        let mut page: Page<_> = iter::repeat_with(S::default).take(len).collect();
+        Work::Objects.count(len);
         let slots = Arc::get_mut(&mut page).expect("it is new");
-        for (first, mut bits) in (0..).step_by(64).zip(self.0) {
-            while bits != 0 {
-                let id = first + bits.trailing_zeros();
-                slots[slot_of(slots, id)] = old.get(slot_of(old, id)).cloned().flatten();
-                bits &= bits - 1;
-            }
-        }
+        self.offsets().for_each(|id| {
+            slots[slot_of(slots, id)] = old.get(slot_of(old, id)).cloned().unwrap_or_default();
+        });
         if page.is_empty() { Page::default() } else { page }
     }
 }

@@ -18,9 +18,9 @@ pub(crate) struct Ids {
 impl Ids {
     #[inline]
     pub fn take(&mut self) -> u32 {
-        let id = self.lowest_free();
+        let id = self.lowest_free() as u32;
         self.insert(id);
-        id as u32
+        id
     }
 
     #[inline]
@@ -60,15 +60,17 @@ impl Ids {
         64 * word + self.word(word).trailing_ones() as usize
     }
 
+    /// Takes `id`, which is free.
     #[inline]
-    fn insert(&mut self, id: usize) {
+    pub fn insert(&mut self, id: u32) {
+        let id = id as usize;
         self.in_use += 1;
         if id / 64 >= self.words.len() {
             self.words.resize(id / 64 + 1, 0);
         }
         self.words[id / 64] |= 1 << (id % 64);
         if self.words[id / 64] == u64::MAX {
-            self.full_words.get_or_insert_default().insert(id / 64);
+            self.full_words.get_or_insert_default().insert(id as u32 / 64);
         }
     }
 

@@ -23,6 +23,7 @@ mod ids;
 mod map;
 mod objects;
 mod pages;
+mod plain;
 mod segment;
 mod space;
 #[cfg(test)]

@@ -15,12 +15,17 @@ use crate::trie::{StampRequest, Stamps, WordHasher};
 
 /// One to publish next, and one for when a reader still holds the table before the last.
 const MAX_SPARES: usize = 2;
+/// A spare that so many newer storages have followed is given up. Catching up would cost more than
+/// sharing the writer's arrays, and would leave it with sections that no other version shares.
+const OLDEST_SPARE: u64 = 32;
 /// A table of fewer bindings keeps no spare. Its arrays are quick to copy, and it should stay small.
 const BINDINGS_WORTH_A_SPARE: usize = 32;
 
 /// It is aligned to keep it off the cache line of its reference count, which every commit writes.
 #[repr(align(64))]
 pub(super) struct Storage<D, V> {
+    /// How many storages had been published when this one was last brought up to date.
+    serial: u64,
     pub blocks: Blocks,
     pub words: WordHasher,
     pub preparer: Preparer,
@@ -42,6 +47,8 @@ pub(super) struct Storages<D, V> {
     upkeep: Upkeep,
     /// How many there are, wherever they are.
     count: usize,
+    /// How many have been published.
+    serial: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -67,7 +74,14 @@ impl<D, V> Discarded<D, V> {
 impl<D, V> Storages<D, V> {
     pub fn new() -> Self {
         let upkeep = Upkeep::None;
-        Self { published: None, is_recycled: false, spares: Vec::new(), upkeep, count: 0 }
+        Self {
+            published: None,
+            is_recycled: false,
+            spares: Vec::new(),
+            upkeep,
+            count: 0,
+            serial: 0,
+        }
     }
 
     /// Takes the storage of a released table.
@@ -130,6 +144,7 @@ impl<D: Destination, V: Value> Writer<D, V> {
             self.storages.spares.push(too_old);
         }
         self.storages.ask_for(Upkeep::CatchUp);
+        self.storages.serial += 1;
         self.storages.is_recycled = spare.is_some();
         let storage = spare.unwrap_or_else(|| self.new_storage());
         // The current table has the one that this replaces, so no object is dropped here.
@@ -140,6 +155,7 @@ impl<D: Destination, V: Value> Writer<D, V> {
     fn new_storage(&mut self) -> Arc<Storage<D, V>> {
         self.storages.count += 1;
         Arc::new(Storage {
+            serial: self.storages.serial,
             blocks: self.trie.store.blocks().clone(),
             words: *self.trie.view().hasher(),
             preparer: self.preparer.clone(),
@@ -183,6 +199,10 @@ impl<D: Destination, V: Value> Writer<D, V> {
     #[inline]
     fn catch_up(&mut self, spare: &mut Arc<Storage<D, V>>) -> bool {
         let spare = Arc::get_mut(spare).expect("no table has a spare");
+        if self.storages.serial - spare.serial > OLDEST_SPARE {
+            return false;
+        }
+        spare.serial = self.storages.serial;
         if !self.has_same_stamps(spare) {
             spare.stamps = self.trie.stamper.stamps().cloned();
         }

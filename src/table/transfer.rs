@@ -1,7 +1,7 @@
 //! Moving all the bindings of one destination to another.
 //!
-//! Each row gets the new entry before it loses the old one. So no row ends, no group empties, and
-//! the value moves as the number that the entry holds, without a clone.
+//! One edit of each row swaps the old entry for the new. So no row ends, no group empties, and the
+//! value moves as the number that the entry holds, without a clone.
 
 use super::prepare::Plan;
 use super::receipt::Line;
@@ -27,12 +27,9 @@ impl<D: Destination, V: Value> Writer<D, V> {
 
         for _ in 0..self.destinations.row_count(old) {
             let id = self.destinations.rows(old).next().expect("the rows were counted");
-            let (view, row) = (self.trie.view(), self.trie.row(id));
-            let entry = view.entry(row, old.key()).expect("the index and the trie agree");
-            let path = self.path_of(row);
-            let replaced = self.trie.insert(&path, new.key(), |_| entry.value).previous;
+            let path = self.path_of(self.trie.row(id));
+            let replaced = self.trie.rekey(&path, old.key(), new.key());
             self.recorders.note((id, new.id));
-            self.trie.remove(&path, old.key());
             self.destinations.remove_row(old, id);
             let outcome = if let Some(replaced) = replaced {
                 self.forget(&path, replaced);

@@ -135,7 +135,8 @@ fn a_panic_in_a_plain_objects_clone_loses_no_object() {
     PANICS.set(false);
     ids.extend((3..30).map(|number| writer.insert(Fussy(number))));
     assert!(ids.iter().map(|&id| writer.as_ref().get(id).0).eq(0..30));
-    assert!(ids[3..].iter().copied().eq(2..29), "the ids that were skipped are used again");
+    writer.remove(ids[0]);
+    assert_eq!(writer.insert(Fussy(0)), 0, "the ids that could not be freed then are freed now");
 }
 
 #[test]
@@ -151,22 +152,25 @@ fn an_object_whose_clone_always_panics_costs_no_ids_once_it_has_gone() {
     let mut writer = ObjectWriter::default();
     (0..100).for_each(|_| _ = writer.insert(Bomb(false)));
     for _ in 0..20 {
-        let bomb = writer.insert(Bomb(true));
-        let _held = writer.version();
-        let beside_it = writer.insert(Bomb(false));
-        assert_eq!((bomb, beside_it), (100, 256));
-        [bomb, beside_it].into_iter().for_each(|id| writer.remove(id));
+        let mut ids = vec![writer.insert(Bomb(true))];
+        ids.extend((0..200).map(|_| writer.insert(Bomb(false))));
+        assert!(ids.iter().all(|&id| id < 512), "{ids:?}");
+        ids.into_iter().for_each(|id| writer.remove(id));
     }
 }
 
 #[test]
-fn removing_a_plain_object_copies_nothing_until_its_page_can_fold_twice() {
+fn plain_objects_come_and_go_without_a_copy_until_a_quarter_of_a_page_is_spent() {
     let mut writer = ObjectWriter::default();
-    (0..256_u32).for_each(|id| assert_eq!(writer.insert(id), id));
+    (0..192_u32).for_each(|id| assert_eq!(writer.insert(id), id));
     let (version, _) = (writer.version(), objects_done());
-    (65..256).rev().for_each(|id| writer.remove(id));
+    for id in 192..255 {
+        assert_eq!(writer.insert(id), id);
+        writer.remove(id);
+    }
     assert_eq!((writer.missed_by(&version), objects_done()), (0, 0));
     writer.remove(0);
-    assert_eq!((writer.missed_by(&version), objects_done()), (1, 64));
-    assert!((1..65).all(|id| *writer.as_ref().get(id) == id));
+    assert_eq!((writer.missed_by(&version), objects_done()), (1, 256));
+    assert_eq!(writer.insert(7), 0);
+    assert_eq!((*writer.as_ref().get(0), *version.as_ref().get(0)), (7, 0));
 }

@@ -44,12 +44,12 @@ pub(super) struct ListEditor<'a> {
 
 impl ListEditor<'_> {
     /// Gives what the row is to hold: the entries, or else a subtree.
-    pub fn edit(&mut self, contents: Contents, edit: Edit) -> (Items, Option<Subtree>) {
+    pub fn edit(&mut self, contents: Contents, edits: &[Edit]) -> (Items, Option<Subtree>) {
         let (mut height, mut items) = match contents {
             Contents::Short(items) => (0, items),
             Contents::Long(subtree) => self.take(subtree),
         };
-        self.apply(height, &mut items, edit);
+        edits.iter().for_each(|&edit| self.apply(height, &mut items, edit));
         while height > 0 && items.len() == 1 {
             (height, items) = self.take(Subtree::from_bits(items[0].value));
         }

@@ -85,7 +85,7 @@ impl Trie {
             let (id, previous) = (row.id(), self.view().entry(row, key));
             let entry = Entry { key, value: value(previous.map(|previous| previous.value)) };
             if previous != Some(entry) {
-                self.edit_row(&mut cursor, place, path, Edit::Put(entry));
+                self.edit_row(&mut cursor, place, path, &[Edit::Put(entry)]);
             }
             return Edited { row: id, previous, is_only_entry: false };
         }
@@ -126,9 +126,21 @@ impl Trie {
             merge::merge_upwards(&mut cursor, &mut self.store, &self.tuning);
             self.root = cursor.root();
         } else {
-            self.edit_row(&mut cursor, place, path, Edit::Remove(key));
+            self.edit_row(&mut cursor, place, path, &[Edit::Remove(key)]);
         }
         Some(edited)
+    }
+
+    /// Moves the entry with the key `old` in the row of `path` to the key `new`, with its value. Gives
+    /// the entry that `new` had.
+    pub fn rekey(&mut self, path: &Path, old: u64, new: u64) -> Option<Entry> {
+        let mut cursor = Cursor::new(self.root, &path.steps);
+        let place = self.find(&mut cursor, path).expect("the path is a row's");
+        let [moved, replaced] = [old, new].map(|key| self.view().entry(self.row_at(place), key));
+        let entry = Entry { key: new, ..moved.expect("the row has the old key") };
+        // In this order the list is never empty.
+        self.edit_row(&mut cursor, place, path, &[Edit::Put(entry), Edit::Remove(old)]);
+        replaced
     }
 
     /// The row that has this id.
@@ -171,7 +183,7 @@ impl Trie {
     }
 
     /// Changes a row's list, which keeps at least one entry.
-    fn edit_row(&mut self, cursor: &mut Cursor<'_>, place: RowPlace, path: &Path, edit: Edit) {
+    fn edit_row(&mut self, cursor: &mut Cursor<'_>, place: RowPlace, path: &Path, edits: &[Edit]) {
         // Also when a chunk only moves, since a copy of the row has its address.
         self.stamp(path);
         let row = self.row_at(place);
@@ -182,7 +194,7 @@ impl Trie {
             owner: id,
             valued: self.valued,
         };
-        let (entries, subtree) = editor.edit(list, edit);
+        let (entries, subtree) = editor.edit(list, edits);
         let row = Row::encode(path, id, self.valued, &entries, subtree);
         self.replace_row(cursor, place, Some((path, &row)));
     }
@@ -231,7 +243,7 @@ impl Trie {
                 (Path::of_row(self.row(chunk.owner), &self.hasher), chunk.run.get(0).key);
             let mut cursor = Cursor::new(self.root, &path.steps);
             let place = self.find(&mut cursor, &path).expect("the row was just found by its id");
-            return self.edit_row(&mut cursor, place, &path, Edit::Rewrite(key));
+            return self.edit_row(&mut cursor, place, &path, &[Edit::Rewrite(key)]);
         };
         while !link.is_bucket() {
             link = Inner::read(blocks, link).children().next().expect("no block is empty");
