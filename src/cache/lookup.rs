@@ -154,4 +154,11 @@ pub(crate) trait Owner {
             Recall::Skipped => None,
         }
     }
+
+    /// Both steps, for a valid `key` and a table that is loaded already.
+    #[inline(always)]
+    fn answer<D, V>(&mut self, table: &Table<D, V>, call: Call, key: &[u8]) -> Option<Answer> {
+        let (_, recall) = self.recall(table.router(), call, key, || table);
+        self.learn(table, call, key, recall)
+    }
 }

@@ -1,15 +1,13 @@
 //! The writer's side of a topology, as `swap` drives it: RabbitMQ's rules round a table's writer.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::{mem, thread};
 
 use super::batch::{Batch, Operation};
+use super::directory::{DirectoryWriter, Leavings};
 use super::error::{Cause, Error};
 use super::layout;
 use super::receipt::Receipt;
-use super::target::{Table, Target};
+use super::target::{Target, Version};
 use super::transaction::{Books, Transaction};
 use crate::swap::{self, Editor as _, EditorTypes};
 use crate::syntax::{Dialect, Syntax};
@@ -20,11 +18,15 @@ const QUICK_ITEMS: usize = 16;
 
 pub(super) struct Editor<Q> {
     pub writer: Writer<Target<Q>, ()>,
+    directory: DirectoryWriter,
     books: Books,
     bindings: usize,
-    /// The same as of the last published table, for anybody to read. It is not the table's own
-    /// count, which has declarations and conditions too. `Relaxed`: it orders nothing.
-    pub published_bindings: Arc<AtomicUsize>,
+}
+
+/// What is to be dropped outside the lock.
+pub(super) struct Garbage<Q> {
+    table: Option<<Writer<Target<Q>, ()> as EditorTypes>::Garbage>,
+    directory: Leavings,
 }
 
 /// A batch, with the changes that it comes to. After a refusal those may hold handles, so they travel
@@ -53,12 +55,19 @@ impl<Q: Value> Editor<Q> {
         let syntax =
             Syntax { max_bytes: u32::MAX, max_words: u32::MAX, ..Syntax::new(Dialect::Amqp) };
         let writer = Writer::new(Preparer::new(syntax), usize::MAX);
-        let (books, bindings, published_bindings) = Default::default();
+        let (directory, books) = (DirectoryWriter::new(), Books::default());
         let (mut editor, mut changes) =
-            (Self { writer, books, bindings, published_bindings }, Prepared::default());
-        Transaction::new(&editor.writer, &mut editor.books, &mut changes.batch, true)
-            .add_built_ins();
+            (Self { writer, directory, books, bindings: 0 }, Prepared::default());
+        Transaction::new(
+            &editor.writer,
+            &mut editor.directory,
+            &mut editor.books,
+            &mut changes.batch,
+            true,
+        )
+        .add_built_ins();
         assert!(matches!(editor.change_table(&mut changes), Ok(Ok(_))), "an empty table has room");
+        editor.directory.end_batch(true);
         editor
     }
 
@@ -83,10 +92,10 @@ impl<Q: Value> Editor<Q> {
 }
 
 impl<Q> EditorTypes for Editor<Q> {
-    type Table = Table<Q>;
+    type Table = Version<Q>;
     type Batch = Request<Q>;
     type Outcome = Result<Receipt, Error>;
-    type Garbage = <Writer<Target<Q>, ()> as EditorTypes>::Garbage;
+    type Garbage = Garbage<Q>;
 }
 
 impl<Q: Value> swap::Editor for Editor<Q> {
@@ -112,33 +121,45 @@ impl<Q: Value> swap::Editor for Editor<Q> {
     }
 
     fn is_quick_to_drop(garbage: &Self::Garbage) -> bool {
-        Writer::is_quick_to_drop(garbage)
+        garbage.table.as_ref().is_none_or(Writer::is_quick_to_drop)
+            && garbage.directory.is_quick_to_drop()
     }
 
     fn apply(
         &mut self,
         Request { batch, changes }: &mut Request<Q>,
     ) -> thread::Result<Self::Outcome> {
-        let Self { writer, books, .. } = self;
-        let checked = Transaction::new(writer, books, &mut changes.batch, batch.privileged)
-            .apply_all(&mut batch.operations);
-        checked.map_or_else(|refusal| Ok(Err(refusal)), |()| self.change_table(changes))
+        let Self { writer, directory, books, .. } = self;
+        let checked =
+            Transaction::new(writer, directory, books, &mut changes.batch, batch.privileged)
+                .apply_all(&mut batch.operations);
+        let outcome =
+            checked.map_or_else(|refusal| Ok(Err(refusal)), |()| self.change_table(changes));
+        self.directory.end_batch(matches!(outcome, Ok(Ok(_))));
+        outcome
     }
 
     fn tidy(&mut self) {
         self.writer.tidy();
+        self.directory.drop_spare();
     }
 
-    fn seal(&mut self) -> Option<Table<Q>> {
-        self.published_bindings.store(self.bindings, Relaxed);
-        self.writer.seal()
+    fn seal(&mut self) -> Option<Version<Q>> {
+        Some(Version {
+            table: self.writer.seal()?,
+            directory: self.directory.current.clone(),
+            directory_bytes: self.directory.bytes(),
+            bindings: self.bindings,
+        })
     }
 
-    fn release(&mut self, table: Table<Q>) {
-        self.writer.release(table);
+    fn release(&mut self, version: Version<Q>) {
+        self.writer.release(version.table);
+        self.directory.release(version.directory);
     }
 
-    fn end_turn(&mut self) -> Option<Self::Garbage> {
-        self.writer.end_turn()
+    fn end_turn(&mut self) -> Option<Garbage<Q>> {
+        let (table, directory) = (self.writer.end_turn(), self.directory.take_leavings());
+        (table.is_some() || !directory.is_empty()).then_some(Garbage { table, directory })
     }
 }

@@ -26,10 +26,11 @@
 use std::hash::{BuildHasher, RandomState};
 
 use super::declaration::{Binding, Destination, Kind};
+use super::directory::Id;
 use super::encoding;
 use super::error::{Cause, check_key};
 use super::fields::{Fields, Value};
-use super::target::{DEFAULT_EXCHANGE, Declared, Id};
+use super::target::{DEFAULT_EXCHANGE, Declared};
 
 const DECLARATIONS: &[u8] = b"@";
 const LITERAL: u8 = b'=';
@@ -37,10 +38,9 @@ const HEADER_NAME: u8 = b':';
 const DIGEST: char = '~';
 
 /// An id is written seven bits to a byte, in bytes that are neither separators nor wildcards.
-const ID_BYTES: usize = 7;
+const ID_BYTES: usize = (Id::BITS as usize).div_ceil(ID_DIGIT_BITS);
 const ID_DIGIT_BITS: usize = 7;
 const ID_ZERO: u8 = 0x80;
-pub(super) const MAX_ID: Id = (1 << (ID_BYTES * ID_DIGIT_BITS)) - 1;
 
 /// These two bytes are in no UTF-8 text, so escaping seldom changes a length. The first stands for a
 /// `.`. The second goes before the complement of either.

@@ -29,6 +29,7 @@ mod declaration;
 mod error;
 mod fields;
 // How a topology lies in one table.
+mod directory;
 mod encoding;
 mod layout;
 mod lookup;

@@ -1,14 +1,14 @@
-//! A router's result, with each destination unwrapped to the caller's handle.
+//! The result of `route`: a version that is kept alive, and the ids of some of its queues.
 
 use std::fmt;
 use std::iter::FusedIterator;
 
 use super::error::Error;
 use super::fields::Fields;
-use super::target::{Table, Target};
+use super::target::{Target, Version};
 use super::traversal::Traversal;
-use crate::router::{self, Destinations, Ids};
-use crate::table::Held;
+use crate::router::{Destinations, Ids};
+use crate::table::{Held, Hold};
 
 /// The handles of the queues that a message reaches: each once, in no promised order.
 ///
@@ -24,49 +24,52 @@ use crate::table::Held;
 /// # Ok::<(), topicswap::exchange::Error>(())
 /// ```
 #[must_use]
-pub struct Routes<'a, Q>(router::Routes<'a, Target<Q>>);
+pub struct Routes<'a, Q> {
+    version: Held<'a, Version<Q>>,
+    ids: Ids,
+}
 
 impl<'a, Q> Routes<'a, Q> {
     #[inline(always)]
     pub(super) fn find(
-        table: Held<'a, Table<Q>>,
+        version: impl Hold<'a, Version<Q>>,
         exchange: &str,
         key: &[u8],
         headers: &Fields,
     ) -> Result<Self, Error> {
-        let mut routes = router::Routes::new(table, Ids::default());
-        Traversal::route(&routes.table, exchange, key, headers, &mut routes.ids.own)?;
-        Ok(Self(routes))
+        let mut routes = Self { version: version.into_held(), ids: Ids::default() };
+        Traversal::route(&routes.version, exchange, key, headers, &mut routes.ids)?;
+        Ok(routes)
     }
 
     /// The handles.
     #[inline]
     pub fn iter(&self) -> Queues<'_, Q> {
-        Queues(self.0.iter())
+        Queues(self.ids.destinations(&self.version.table))
     }
 
     /// The number of queues.
     #[must_use]
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.iter().len()
     }
 
     /// Whether the message is unroutable: it reaches no queue, alternates included.
     #[must_use]
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.len() == 0
     }
 
     /// The version of the topology that gave this answer.
     #[must_use]
     pub fn version(&self) -> u64 {
-        self.0.version()
+        self.version.table.version
     }
 }
 
 impl<Q> Clone for Routes<'_, Q> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self { version: self.version.clone(), ids: self.ids.clone() }
     }
 }
 

@@ -8,8 +8,7 @@ use super::error::Error;
 use super::fields::Fields;
 use super::lookup::Lookup;
 use super::routes::Routes;
-use super::target::{Table, Target};
-use crate::table::Held;
+use super::target::{Target, Version};
 
 /// One version of a topology: owned, immutable, and cheap to clone. It keeps that version's memory
 /// and handles while it lives.
@@ -27,7 +26,7 @@ use crate::table::Held;
 /// # Ok::<(), topicswap::exchange::Error>(())
 /// ```
 #[must_use]
-pub struct Snapshot<Q>(pub(super) Arc<Table<Q>>);
+pub struct Snapshot<Q>(pub(super) Arc<Version<Q>>);
 
 impl<Q> Snapshot<Q> {
     /// The queues that a message published to `exchange` reaches.
@@ -41,13 +40,14 @@ impl<Q> Snapshot<Q> {
         key: impl AsRef<[u8]>,
         headers: &Fields,
     ) -> Result<Routes<'_, Q>, Error> {
-        Routes::find(Held::Borrowed(&self.0), exchange, key.as_ref(), headers)
+        Routes::find(&*self.0, exchange, key.as_ref(), headers)
     }
 
     /// The declaration of the exchange `name`, if there is one.
     #[must_use]
     pub fn exchange(&self, name: &str) -> Option<&Exchange> {
-        Lookup::of(&self.0).exchange(name).map(Target::declaration)
+        let lookup = Lookup::of(&self.0);
+        lookup.exchange(name).map(|target| lookup.declaration(target))
     }
 
     /// The handle of the queue `name`, if there is one.
@@ -58,12 +58,14 @@ impl<Q> Snapshot<Q> {
 
     /// Every exchange, the built-in ones too, in no promised order.
     pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
-        Lookup::of(&self.0).exchanges().map(Target::declaration)
+        let lookup = Lookup::of(&self.0);
+        lookup.exchanges().map(move |target| lookup.declaration(target))
     }
 
     /// The name and the handle of every queue, in no promised order.
     pub fn queues(&self) -> impl Iterator<Item = (&str, &Q)> {
-        Lookup::of(&self.0).queues().map(|target| (target.name(), target.handle()))
+        let lookup = Lookup::of(&self.0);
+        lookup.queues().map(move |target| (lookup.name(target), target.handle()))
     }
 
     /// Every binding, with its key and arguments as they were given, in no promised order. The
@@ -89,7 +91,7 @@ impl<Q> Snapshot<Q> {
     /// Grows by one with each batch that changes what a snapshot can show.
     #[must_use]
     pub fn version(&self) -> u64 {
-        self.0.version
+        self.0.table.version
     }
 }
 

@@ -1,13 +1,21 @@
 //! Queues and exchanges as the table holds them: the destinations of its bindings.
 
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use super::declaration::{Exchange, Kind};
+use super::directory::{Directory, Id};
 
 pub(super) type Table<Q> = crate::table::Table<Target<Q>, ()>;
 
-/// Each queue and exchange gets the next, and none is used again.
-pub(super) type Id = u64;
+/// One version of a topology: what is published.
+pub(super) struct Version<Q> {
+    pub table: Table<Q>,
+    pub directory: Arc<Directory>,
+    pub directory_bytes: usize,
+    /// Not the table's own count, which has declarations and conditions too.
+    pub bindings: usize,
+}
 
 /// The exchange `""` is declared first, and never deleted.
 pub(super) const DEFAULT_EXCHANGE: Declared =
@@ -33,8 +41,8 @@ impl Declared {
 /// A destination of the table. Only the id counts for `Eq` and `Hash`.
 #[derive(Clone)]
 pub(super) enum Target<Q> {
-    Queue(Id, Box<str>, Q),
-    Exchange(Declared, Box<Exchange>),
+    Queue(Id, Q),
+    Exchange(Declared),
     /// Stands in a change for a target that the table has already. Of equal destinations the table
     /// keeps the first, so this is never stored, and binding a queue does not clone its handle.
     Known(Id),
@@ -43,7 +51,7 @@ pub(super) enum Target<Q> {
 impl<Q> Target<Q> {
     pub fn id(&self) -> Id {
         match *self {
-            Self::Queue(id, ..) | Self::Exchange(Declared { id, .. }, _) | Self::Known(id) => id,
+            Self::Queue(id, ..) | Self::Exchange(Declared { id, .. }) | Self::Known(id) => id,
         }
     }
 
@@ -55,16 +63,7 @@ impl<Q> Target<Q> {
 
     #[inline]
     pub fn exchange(&self) -> Option<Declared> {
-        if let Self::Exchange(exchange, _) = *self { Some(exchange) } else { None }
-    }
-
-    pub fn declaration(&self) -> &Exchange {
-        let Self::Exchange(_, exchange) = self else { unreachable!("this row declares exchanges") };
-        exchange
-    }
-
-    pub fn name(&self) -> &str {
-        if let Self::Queue(_, name, _) = self { name } else { self.declaration().name() }
+        if let Self::Exchange(exchange) = *self { Some(exchange) } else { None }
     }
 }
 

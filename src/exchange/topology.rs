@@ -1,7 +1,5 @@
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::batch::Batch;
 use super::declaration::{Binding, Exchange};
@@ -15,7 +13,7 @@ use super::submit::{QueueFull, Ticket};
 use super::trace::{Visit, trace};
 use crate::router::queueing;
 use crate::swap::Swap;
-use crate::table::{Gauges, Held, Stats};
+use crate::table::{Gauges, Stats};
 
 /// The operations that [`Topology::submit`] lets wait.
 const MAX_PENDING: usize = 65_536;
@@ -44,7 +42,8 @@ const MAX_PENDING: usize = 65_536;
 ///
 /// # The caller's code
 ///
-/// A commit never clones a handle, and runs none of the caller's code under the writer lock.
+/// A commit clones only handles of a few words that have no destructor, and gets by without the
+/// clone if that panics. Such a `Clone` runs under the writer lock: it may route, but not write.
 ///
 /// A handle is dropped by the commit that deletes its queue. If a snapshot or a result still shows
 /// it, it is dropped within about 100 ms of their going. `Drop` runs on a writer's thread
@@ -54,7 +53,6 @@ const MAX_PENDING: usize = 65_536;
 pub struct Topology<Q: 'static> {
     swap: Arc<Swap<Editor<Q>>>,
     gauges: Arc<Gauges>,
-    bindings: Arc<AtomicUsize>,
 }
 
 impl<Q: Clone + Send + Sync + 'static> Topology<Q> {
@@ -63,8 +61,8 @@ impl<Q: Clone + Send + Sync + 'static> Topology<Q> {
     #[must_use]
     pub fn new() -> Self {
         let editor = Editor::new();
-        let (gauges, bindings) = (editor.writer.gauges(), editor.published_bindings.clone());
-        Self { swap: Arc::new(Swap::new(editor, MAX_PENDING)), gauges, bindings }
+        let gauges = editor.writer.gauges();
+        Self { swap: Arc::new(Swap::new(editor, MAX_PENDING)), gauges }
     }
 
     /// The queues that a message published to `exchange` reaches now. The strings in its `CC` and
@@ -80,7 +78,7 @@ impl<Q: Clone + Send + Sync + 'static> Topology<Q> {
         key: impl AsRef<[u8]>,
         headers: &Fields,
     ) -> Result<Routes<'static, Q>, Error> {
-        Routes::find(Held::Loaded(self.swap.load()), exchange, key.as_ref(), headers)
+        Routes::find(self.swap.load(), exchange, key.as_ref(), headers)
     }
 
     /// The exchanges that [`route`](Self::route) would pass through, nearest first, and the bindings
@@ -221,8 +219,10 @@ impl<Q: Clone + Send + Sync + 'static> Topology<Q> {
     /// declared the built-in exchanges. `patterns` and `groups` are 0.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        let stats = self.gauges.stats(&self.swap.load(), self.swap.pending());
-        Stats { bindings: self.bindings.load(Relaxed), patterns: 0, groups: 0, ..stats }
+        let version = self.swap.load();
+        let stats = self.gauges.stats(&version.table, self.swap.pending());
+        let live_bytes = stats.live_bytes + version.directory_bytes;
+        Stats { bindings: version.bindings, patterns: 0, groups: 0, live_bytes, ..stats }
     }
 
     /// Frees now whatever no snapshot shows, and drops the handles of deleted queues in it.

@@ -7,7 +7,7 @@ use super::encoding;
 use super::error::Error;
 use super::fields::Fields;
 use super::lookup::Lookup;
-use super::target::Table;
+use super::target::Version;
 use super::traversal::{Event, Traversal, Via};
 
 /// An exchange that a message passed through, from [`Topology::trace`](super::Topology::trace).
@@ -56,35 +56,44 @@ impl Visit {
 }
 
 pub(super) fn trace<Q>(
-    table: &Table<Q>,
+    version: &Version<Q>,
     exchange: &str,
     key: &[u8],
     headers: &Fields,
 ) -> Result<Vec<Visit>, Error> {
-    let (lookup, mut visits) = (Lookup::of(table), Vec::<Visit>::new());
+    let (lookup, mut visits) = (Lookup::of(version), Vec::<Visit>::new());
     // A binding that matches `any` header is met once for each condition that holds.
     let mut listed = HashSet::new();
     let mut source = None;
-    Traversal::default().follow(table, exchange, key, headers, |event| match event {
-        Event::Entered(entered, via) => {
-            let name = |visit: usize| Some(visits[visit].exchange.name().into());
-            let (from, as_alternate) = match via {
-                Via::Publish => (None, false),
-                Via::BindingFrom(visit) => (name(visit), false),
-                Via::AlternateOf(visit) => (name(visit), true),
-            };
-            let exchange = source.insert(lookup.0.get(entered)).declaration().clone();
-            visits.push(Visit { exchange, from, as_alternate, matched: Vec::new() });
-        }
-        Event::Matched(row) => {
-            let entered = visits.last_mut().zip(source);
-            let (visit, source) = entered.expect("an exchange is entered before anything matches");
-            let row = lookup.describing(source.id(), row);
-            if listed.insert(row.id()) {
-                visit.matched.extend(lookup.bindings_in(source.declaration(), row));
+    Traversal::default().follow(
+        version,
+        exchange,
+        key,
+        headers,
+        Some(&mut |event| match event {
+            Event::Entered(entered, via) => {
+                let name = |visit: usize| Some(visits[visit].exchange.name().into());
+                let (from, as_alternate) = match via {
+                    Via::Publish => (None, false),
+                    Via::BindingFrom(visit) => (name(visit), false),
+                    Via::AlternateOf(visit) => (name(visit), true),
+                };
+                let exchange = lookup.directory.exchange(*source.insert(entered)).clone();
+                visits.push(Visit { exchange, from, as_alternate, matched: Vec::new() });
             }
-        }
-    })?;
+            Event::Matched(row) => {
+                let entered = visits.last_mut().zip(source);
+                let (visit, source) =
+                    entered.expect("an exchange is entered before anything matches");
+                let row = lookup.describing(source, row);
+                if listed.insert(row.id()) {
+                    visit
+                        .matched
+                        .extend(lookup.bindings_in(lookup.directory.exchange(source), row));
+                }
+            }
+        }),
+    )?;
     for visit in &mut visits {
         visit.matched.sort_by(|a, b| {
             let by_ends = (a.destination(), a.key()).cmp(&(b.destination(), b.key()));

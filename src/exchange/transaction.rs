@@ -4,10 +4,11 @@ use hashbrown::HashMap;
 
 use super::batch::{Handle, Operation};
 use super::declaration::{Binding, Destination, Exchange, Kind, MAX_NAME_BYTES};
+use super::directory::{Directory, DirectoryWriter, Draft, Endpoint, Id};
 use super::error::{Cause, Error, shown};
-use super::layout::{Digester, MAX_ID, Text};
+use super::layout::{Digester, Text};
 use super::lookup::Lookup;
-use super::target::{DEFAULT_EXCHANGE, Declared, Id, Target};
+use super::target::{DEFAULT_EXCHANGE, Declared, Target};
 use crate::table::{Value, Writer};
 
 type Changes<Q> = crate::table::Batch<Target<Q>>;
@@ -15,7 +16,6 @@ type Changes<Q> = crate::table::Batch<Target<Q>>;
 /// What transactions keep from one to the next.
 #[derive(Default)]
 pub(super) struct Books {
-    next_id: Id,
     digester: Digester,
     /// Room to write one pattern at a time.
     text: Text,
@@ -25,6 +25,8 @@ pub(super) struct Books {
 /// has nothing to undo.
 pub(super) struct Transaction<'a, Q> {
     writer: &'a Writer<Target<Q>, ()>,
+    directory: &'a Directory,
+    draft: &'a mut Draft,
     books: &'a mut Books,
     changes: &'a mut Changes<Q>,
     privileged: bool,
@@ -38,12 +40,13 @@ pub(super) struct Transaction<'a, Q> {
 impl<'a, Q: Value> Transaction<'a, Q> {
     pub fn new(
         writer: &'a Writer<Target<Q>, ()>,
+        DirectoryWriter { current: directory, draft, .. }: &'a mut DirectoryWriter,
         books: &'a mut Books,
         changes: &'a mut Changes<Q>,
         privileged: bool,
     ) -> Self {
         let (queues, exchanges, bound) = Default::default();
-        Self { writer, books, changes, privileged, queues, exchanges, bound }
+        Self { writer, directory, draft, books, changes, privileged, queues, exchanges, bound }
     }
 
     /// Runs none of the caller's code. A handle that is not needed stays in its operation.
@@ -66,6 +69,7 @@ impl<'a, Q: Value> Transaction<'a, Q> {
             Operation::DeleteQueue(name) => {
                 if let Some(id) = self.queue(name) {
                     self.queues.insert(name, None);
+                    self.draft.delete(id);
                     self.changes.unbind_all(Target::Known(id));
                 }
                 Ok(())
@@ -94,13 +98,13 @@ impl<'a, Q: Value> Transaction<'a, Q> {
     }
 
     fn lookup(&self) -> Lookup<'a, Q> {
-        Lookup(self.writer.contents())
+        Lookup { table: self.writer.contents(), directory: self.directory }
     }
 
     fn exchange(&self, name: &str) -> Option<(Declared, &'a Exchange)> {
         self.exchanges.get(name).copied().unwrap_or_else(|| {
             let target = self.lookup().exchange(name)?;
-            Some((target.exchange()?, target.declaration()))
+            Some((target.exchange()?, self.lookup().declaration(target)))
         })
     }
 
@@ -118,18 +122,19 @@ impl<'a, Q: Value> Transaction<'a, Q> {
             Some(existing) => return Err(Cause::Redeclared { existing: existing.clone() }),
             None => {
                 self.check_not_reserved(exchange.name())?;
-                let declared = self.add_exchange(exchange)?;
+                let declared = self.add_exchange(exchange);
                 self.exchanges.insert(exchange.name(), Some((declared, exchange)));
             }
         }
         Ok(())
     }
 
-    fn add_exchange(&mut self, exchange: &Exchange) -> Result<Declared, Cause> {
-        let declared = Declared::new(self.next_id()?, exchange);
+    fn add_exchange(&mut self, exchange: &Exchange) -> Declared {
+        let declared =
+            Declared::new(self.draft.add(Endpoint::Exchange(exchange.clone())), exchange);
         let pattern = self.books.text.declarations().literal(exchange.name().as_bytes());
-        self.changes.bind(pattern.as_bytes(), Target::Exchange(declared, exchange.clone().into()));
-        Ok(declared)
+        self.changes.bind(pattern.as_bytes(), Target::Exchange(declared));
+        declared
     }
 
     fn delete_exchange(&mut self, name: &'a str) -> Result<(), Cause> {
@@ -140,12 +145,13 @@ impl<'a, Q: Value> Transaction<'a, Q> {
         in_batch.into_iter().flatten().for_each(|binding| self.unbind(binding));
         let lookup = self.lookup();
         for row in lookup.rows_from(id) {
-            let (pattern, group) = (lookup.0.pattern(row), lookup.0.group_name(row));
-            for target in lookup.0.destinations(row) {
+            let (pattern, group) = (lookup.table.pattern(row), lookup.table.group_name(row));
+            for target in lookup.table.destinations(row) {
                 add_change(self.changes, &pattern, group, target.id(), false);
             }
         }
         self.exchanges.insert(name, None);
+        self.draft.delete(id);
         self.changes.unbind_all(Target::Known(id));
         Ok(())
     }
@@ -157,21 +163,14 @@ impl<'a, Q: Value> Transaction<'a, Q> {
         check_length(name)?;
         self.check_not_reserved(name)?;
         if self.queue(name).is_none() {
-            let id = self.next_id()?;
-            let target =
-                Target::Queue(id, name.into(), handle.0.take().expect("a batch is applied once"));
+            let id = self.draft.add(Endpoint::Queue(name.into()));
+            let target = Target::Queue(id, handle.0.take().expect("a batch is applied once"));
             let pattern =
                 self.books.text.bindings_from(DEFAULT_EXCHANGE.id).literal(name.as_bytes());
             self.changes.bind(pattern.as_bytes(), target);
             self.queues.insert(name, Some(id));
         }
         Ok(())
-    }
-
-    fn next_id(&mut self) -> Result<Id, Cause> {
-        let id = Some(self.books.next_id).filter(|&id| id <= MAX_ID).ok_or(Cause::TableFull)?;
-        self.books.next_id += 1;
-        Ok(id)
     }
 
     fn unbind(&mut self, binding: &Binding) {

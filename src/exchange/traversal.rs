@@ -1,16 +1,21 @@
 //! A message's way through the exchanges: breadth-first, each once, and with no recursion.
+//!
+//! Each exchange on the way is one route in the table, which the thread's cache may remember.
 
 use std::cell::Cell;
 
 use hashbrown::HashSet;
 
 use super::declaration::{Kind, MAX_NAME_BYTES};
+use super::directory::Id;
 use super::error::{Cause, Error, shown};
 use super::fields::Fields;
 use super::layout::Text;
 use super::message::Message;
-use super::target::{Declared, Id, Table, Target};
-use crate::table::{Contents, DestinationId, Found, Gatherer, Row, lend};
+use super::target::{Declared, Table, Target, Version};
+use crate::cache::{Answer, Call, Owner, ThisThread};
+use crate::router::Ids;
+use crate::table::{Contents, Gatherer, Row, lend};
 
 /// The most bytes of text, and the most ids in a set, that a thread keeps room for between routes.
 const KEPT_TEXT: usize = 32 << 10;
@@ -18,7 +23,7 @@ const KEPT_IDS: usize = 4096;
 
 /// What a trace is told.
 pub(super) enum Event<'a> {
-    Entered(DestinationId, Via),
+    Entered(Id, Via),
     /// A row of the exchange last entered.
     Matched(Row<'a>),
 }
@@ -37,6 +42,8 @@ pub(super) struct Traversal {
     key: Text,
     latest: Latest,
     queues: Gatherer,
+    /// Queues from the cache that have not been gathered. If no others come, they are the result.
+    remembered: Option<Answer>,
     exchanges: Exchanges,
     /// The rows that have matched, if the message has several keys. Without this, a thousand keys
     /// that match `#` would each bring its whole list.
@@ -50,22 +57,15 @@ struct Latest {
     /// The router and the version of the table in which `name` led to `exchange`.
     table: Option<(u64, u64)>,
     name: String,
-    exchange: Option<Place>,
+    exchange: Option<Declared>,
 }
 
-/// An exchange, and where one table has it. This borrows nothing, so it can be kept between routes.
-#[derive(Clone, Copy)]
-struct Place {
-    declared: Declared,
-    in_table: DestinationId,
-}
+/// Is told each step of a trace.
+type Observer<'o, 'a> = Option<&'o mut dyn FnMut(Event<'a>)>;
 
-impl Place {
-    fn all_in<'a, Q>(table: Contents<'a, Target<Q>>, row: Row<'a>) -> impl Iterator<Item = Self> {
-        let place =
-            move |in_table| Some(Self { declared: table.get(in_table).exchange()?, in_table });
-        table.destination_ids(row).map_while(place)
-    }
+#[inline(always)]
+fn remembered<Q>(table: &Table<Q>, key: &Text) -> Option<Answer> {
+    ThisThread { is_enabled: true }.answer(table, Call::Route, key.as_bytes())
 }
 
 /// The exchanges that a message has reached. One that stays in the first touches no set.
@@ -73,13 +73,13 @@ impl Place {
 struct Exchanges {
     first: Id,
     /// The others, in the order that they were reached, and as a set.
-    later: Vec<(Place, Via)>,
+    later: Vec<(Declared, Via)>,
     seen: HashSet<Id>,
 }
 
 impl Exchanges {
-    fn reach(&mut self, exchange: Place, via: Via) {
-        if exchange.declared.id != self.first && self.seen.insert(exchange.declared.id) {
+    fn reach(&mut self, exchange: Declared, via: Via) {
+        if exchange.id != self.first && self.seen.insert(exchange.id) {
             self.later.push((exchange, via));
         }
     }
@@ -93,7 +93,8 @@ impl Exchanges {
         row: Row<'a>,
         via: Via,
     ) -> bool {
-        Place::all_in(*table, row).map(|exchange| self.reach(exchange, via)).count() > 0
+        let exchanges = table.destinations(row).map_while(Target::exchange);
+        exchanges.map(|exchange| self.reach(exchange, via)).count() > 0
     }
 }
 
@@ -101,16 +102,24 @@ impl Traversal {
     /// Fills the empty `queues` with those that a publish reaches, using this thread's memory.
     #[inline(never)]
     pub fn route<Q>(
-        table: &Table<Q>,
+        version: &Version<Q>,
         exchange: &str,
         key: &[u8],
         headers: &Fields,
-        queues: &mut Found,
+        queues: &mut Ids,
     ) -> Result<(), Error> {
         thread_local!(static SPARE: Cell<Option<Box<Traversal>>> = const { Cell::new(None) });
         lend(&SPARE, |traversal| {
-            traversal.follow(table, exchange, key, headers, |_| ())?;
-            traversal.queues.finish(&table.contents(), queues);
+            traversal.follow(version, exchange, key, headers, None)?;
+            match traversal.remembered.take() {
+                Some(answer) if traversal.queues.is_empty() => *queues = Ids::of(answer),
+                answer => {
+                    if let Some(answer) = answer {
+                        traversal.queues.take_ids(answer.numbers());
+                    }
+                    traversal.queues.finish(&version.table.contents(), &mut queues.own);
+                }
+            }
             Ok(())
         })
     }
@@ -119,37 +128,38 @@ impl Traversal {
     #[inline(always)]
     pub fn follow<'a, Q>(
         &mut self,
-        table: &'a Table<Q>,
+        version: &'a Version<Q>,
         name: &str,
         key: &[u8],
         headers: &Fields,
-        mut observe: impl FnMut(Event<'a>),
+        mut observer: Observer<'_, 'a>,
     ) -> Result<(), Error> {
-        let contents = table.contents();
+        let table = &version.table;
         let first = self
             .exchange(table, name)
             .ok_or_else(|| Error::new(Cause::NoExchange { name: shown(name) }))?;
-        if first.declared.is_internal {
+        if first.is_internal {
             return Err(Error::new(Cause::InternalExchange { name: shown(name) }));
         }
         let message = Message::new(key, headers).map_err(Error::new)?;
 
-        self.exchanges.first = first.declared.id;
+        self.exchanges.first = first.id;
         let (mut exchange, mut via) = (first, Via::Publish);
         for visit in 0.. {
-            observe(Event::Entered(exchange.in_table, via));
+            if let Some(observe) = &mut observer {
+                observe(Event::Entered(exchange.id, via));
+            }
             let earlier = self.exchanges.later.len();
-            if !self.visit(&contents, exchange.declared, visit, &message, &mut observe)
-                && exchange.declared.has_alternate
+            if !self.visit(table, exchange, visit, &message, &mut observer)
+                && exchange.has_alternate
             {
-                self.reach_alternate(table, exchange, visit);
+                self.reach_alternate(version, exchange, visit);
             }
             if visit == self.exchanges.later.len() {
                 break;
             }
             // The table's order is by a seeded hash, and a trace should be the same in every run.
-            self.exchanges.later[earlier..]
-                .sort_unstable_by_key(|(exchange, _)| exchange.declared.id);
+            self.exchanges.later[earlier..].sort_unstable_by_key(|(exchange, _)| exchange.id);
             (exchange, via) = self.exchanges.later[visit];
         }
         if !self.exchanges.later.is_empty() || !headers.is_empty() {
@@ -162,13 +172,14 @@ impl Traversal {
     #[inline(always)]
     fn visit<'a, Q>(
         &mut self,
-        table: &Contents<'a, Target<Q>>,
+        table: &'a Table<Q>,
         exchange: Declared,
         visit: usize,
         message: &Message<'_>,
-        observe: &mut impl FnMut(Event<'a>),
+        observer: &mut Observer<'_, 'a>,
     ) -> bool {
-        let Self { key: text, queues, exchanges, rows, .. } = self;
+        let Self { key: text, queues, remembered: ungathered, exchanges, rows, .. } = self;
+        let (contents, via) = (&table.contents(), Via::BindingFrom(visit));
         let has_copies =
             message.has_copies() && matches!(exchange.kind, Kind::Direct | Kind::Topic);
         let (mut key, mut copies, mut has_match) = (message.key, message.copies(), false);
@@ -183,13 +194,33 @@ impl Traversal {
                     message.headers().for_each(|(name, value)| _ = text.header(name, value))
                 }
             }
-            queues.gather(table, text.as_bytes(), |row| {
+            // An answer has lost its plain rows, which a trace needs, and so does a message with copies.
+            if observer.is_none()
+                && !has_copies
+                && let Some(answer) = remembered(table, text)
+            {
+                for row in answer.rows() {
+                    if !exchanges.reach_all(contents, row, via) {
+                        queues.take_row(contents, row);
+                    }
+                }
+                has_match = !(answer.numbers().is_empty() && answer.rows().is_empty());
+                if !answer.numbers().is_empty()
+                    && let Some(earlier) = ungathered.replace(answer)
+                {
+                    queues.take_ids(earlier.numbers());
+                }
+                return has_match;
+            }
+            queues.gather(contents, text.as_bytes(), |row| {
                 if has_copies && !rows.insert(row.id()) {
                     return false;
                 }
                 has_match = true;
-                observe(Event::Matched(row));
-                !(row.is_grouped() && exchanges.reach_all(table, row, Via::BindingFrom(visit)))
+                if let Some(observe) = observer {
+                    observe(Event::Matched(row));
+                }
+                !(row.is_grouped() && exchanges.reach_all(contents, row, via))
             });
             match has_copies.then(|| copies.next()).flatten() {
                 Some(copy) => key = copy,
@@ -199,7 +230,7 @@ impl Traversal {
     }
 
     #[inline(always)]
-    fn exchange<Q>(&mut self, table: &Table<Q>, name: &str) -> Option<Place> {
+    fn exchange<Q>(&mut self, table: &Table<Q>, name: &str) -> Option<Declared> {
         let version = Some((table.router(), table.version));
         if self.latest.table != version || self.latest.name != name {
             self.latest.exchange = Some(self.find_exchange(table, name)?);
@@ -211,20 +242,24 @@ impl Traversal {
 
     /// A walk finds it as well as an exact lookup would, and allocates nothing for a long name.
     #[inline(never)]
-    fn find_exchange<Q>(&mut self, table: &Table<Q>, name: &str) -> Option<Place> {
+    fn find_exchange<Q>(&mut self, table: &Table<Q>, name: &str) -> Option<Declared> {
         let name = Some(name.as_bytes()).filter(|name| name.len() <= MAX_NAME_BYTES)?;
-        let (table, mut found) = (table.contents(), None);
-        self.queues.gather(&table, self.key.declarations().literal(name).as_bytes(), |row| {
-            found = Place::all_in(table, row).next();
+        let (contents, key, mut found) =
+            (table.contents(), self.key.declarations().literal(name), None);
+        if let Some(answer) = remembered(table, key) {
+            return contents.get(*answer.numbers().first()?).exchange();
+        }
+        self.queues.gather(&contents, key.as_bytes(), |row| {
+            found = contents.destinations(row).next().and_then(Target::exchange);
             false
         });
         found
     }
 
     #[inline(never)]
-    fn reach_alternate<Q>(&mut self, table: &Table<Q>, exchange: Place, visit: usize) {
-        let name = table.contents().get(exchange.in_table).declaration().alternate();
-        if let Some(alternate) = name.and_then(|name| self.find_exchange(table, name)) {
+    fn reach_alternate<Q>(&mut self, version: &Version<Q>, exchange: Declared, visit: usize) {
+        let name = version.directory.exchange(exchange.id).alternate();
+        if let Some(alternate) = name.and_then(|name| self.find_exchange(&version.table, name)) {
             self.exchanges.reach(alternate, Via::AlternateOf(visit));
         }
     }

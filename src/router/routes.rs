@@ -27,8 +27,8 @@ use crate::trie::Found;
 /// ```
 #[must_use]
 pub struct Routes<'a, D, V = ()> {
-    pub(crate) table: Held<'a, Table<D, V>>,
-    pub(crate) ids: Ids,
+    table: Held<'a, Table<D, V>>,
+    ids: Ids,
 }
 
 /// The ids of distinct destinations: a cache's record of them, or else a list of their own.
@@ -63,6 +63,12 @@ impl Ids {
         ids
     }
 
+    /// What they stand for in `table`, which gave them.
+    #[inline(always)]
+    pub fn destinations<'a, D, V>(&'a self, table: &'a Table<D, V>) -> Destinations<'a, D> {
+        Destinations { objects: table.destinations(), ids: self.as_slice().iter() }
+    }
+
     #[inline(always)]
     fn as_slice(&self) -> &[u32] {
         self.record.as_ref().map_or(&self.own, |record| record.numbers())
@@ -78,7 +84,7 @@ impl From<Found> for Ids {
 
 impl<'a, D, V> Routes<'a, D, V> {
     #[inline(always)]
-    pub(crate) fn new(table: Held<'a, Table<D, V>>, ids: Ids) -> Self {
+    pub(super) fn new(table: Held<'a, Table<D, V>>, ids: Ids) -> Self {
         Self { table, ids }
     }
 
@@ -112,7 +118,7 @@ impl<'a, D, V> Routes<'a, D, V> {
     /// The destinations.
     #[inline]
     pub fn iter(&self) -> Destinations<'_, D> {
-        Destinations { objects: self.table.destinations(), ids: self.ids.as_slice().iter() }
+        self.ids.destinations(&self.table)
     }
 
     /// The number of destinations.

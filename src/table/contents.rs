@@ -6,10 +6,6 @@ use crate::store::ObjectsRef;
 use crate::syntax::Grammar;
 use crate::trie::{Collector, Found, Path, Relation, Row, Search, View, Walk};
 
-/// Stands for a destination in one version of a table.
-#[derive(Clone, Copy)]
-pub(crate) struct DestinationId(u32);
-
 /// The bindings of a published table, or those that the writer has now. Patterns and keys that are
 /// given to it are valid.
 pub(crate) struct Contents<'a, D> {
@@ -40,17 +36,13 @@ impl<'a, D> Contents<'a, D> {
 
     #[inline]
     pub fn destinations(self, row: Row<'a>) -> impl Iterator<Item = &'a D> {
-        self.destination_ids(row).map(move |id| self.get(id))
+        self.view.entries(row, 0).map(move |entry| self.get(entry.destination()))
     }
 
+    /// The destination that has this id in this version.
     #[inline]
-    pub fn destination_ids(self, row: Row<'a>) -> impl Iterator<Item = DestinationId> {
-        self.view.entries(row, 0).map(|entry| DestinationId(entry.destination()))
-    }
-
-    #[inline]
-    pub fn get(self, id: DestinationId) -> &'a D {
-        self.destinations.get(id.0)
+    pub fn get(self, id: u32) -> &'a D {
+        self.destinations.get(id)
     }
 
     #[inline]
@@ -100,6 +92,22 @@ impl Gatherer {
                 self.collector.add_members(&contents.view, row);
             }
         });
+    }
+
+    /// Takes all destinations of `row`.
+    pub fn take_row<D>(&mut self, contents: &Contents<'_, D>, row: Row<'_>) {
+        self.collector.add_members(&contents.view, row);
+    }
+
+    /// Takes the destinations that have these distinct `ids`.
+    pub fn take_ids(&mut self, ids: &[u32]) {
+        self.collector.add_ids(ids);
+    }
+
+    /// Whether nothing has been taken.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.collector.is_empty()
     }
 
     /// Fills the empty `found` with what has been taken, each destination once.

@@ -26,7 +26,7 @@ use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
 pub use batch::Batch;
-pub(crate) use contents::{Contents, DestinationId, Gatherer};
+pub(crate) use contents::{Contents, Gatherer};
 pub use error::Error;
 pub(crate) use prepare::{Prepared, Preparer, Threads};
 pub(crate) use read::{Held, Hold, Matched, lend};

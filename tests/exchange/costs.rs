@@ -74,9 +74,13 @@ fn thousands_of_alternative_conditions_take_linear_memory() {
 }
 
 #[test]
-fn a_warm_route_allocates_only_for_a_long_result() {
+fn a_warm_route_allocates_only_to_merge_a_long_result() {
     let topology = with_queues(500, |batch| {
         batch.declare_exchange(fanout("all"));
+        batch.declare_exchange(fanout("both"));
+        for next in ["all", "amq.fanout"] {
+            batch.bind(Binding::to_exchange("both", next, ""));
+        }
         batch.declare_exchange(Exchange::new("picky", Kind::Direct).with_alternate("amq.headers"));
         for next in ["amq.direct", "amq.topic", "picky", "amq.fanout"] {
             batch.bind(Binding::to_exchange("amq.fanout", next, ""));
@@ -95,10 +99,13 @@ fn a_warm_route_allocates_only_for_a_long_result() {
     });
     let copies = Value::from(vec!["copy".into(), "invoice.paid".into()]);
     let headers = Fields::from([("CC", copies), ("region", "eu".into()), ("tier", "gold".into())]);
-    for (exchange, queues, allocations) in [("amq.fanout", 16, 0), ("", 0, 0), ("all", 500, 1)] {
+    for (exchange, queues, allocations) in
+        [("amq.fanout", 16, 0), ("", 0, 0), ("all", 500, 0), ("both", 500, 1)]
+    {
         let route =
             || assert_eq!(topology.route(exchange, "order.paid", &headers).unwrap().len(), queues);
-        route();
+        // The cache keeps a key when it comes for the second time.
+        (0..3).for_each(|_| route());
         assert_eq!(record_allocs(route).num_allocs(), allocations, "through {exchange:?}");
     }
 }

@@ -111,7 +111,7 @@ fn a_reader_keeps_a_handle_but_never_drops_it() {
 }
 
 #[test]
-fn a_handle_is_never_cloned_and_goes_with_its_queue() {
+fn a_handle_with_a_destructor_is_never_cloned_and_goes_with_its_queue() {
     let topology = Topology::new();
     let copies = Vec::from_iter((0..300).map(|queue| {
         let handle = Hooked::new(|| panic!("a handle was cloned"), || ());
@@ -127,20 +127,22 @@ fn a_handle_is_never_cloned_and_goes_with_its_queue() {
 }
 
 #[test]
-fn a_handle_without_a_destructor_is_never_cloned_either() {
-    struct Plain;
+fn a_panic_in_the_clone_of_a_small_handle_loses_no_queue() {
+    struct Plain(u32);
 
-    static CLONES: AtomicIsize = AtomicIsize::new(0);
     impl Clone for Plain {
         fn clone(&self) -> Self {
-            CLONES.fetch_add(1, Relaxed);
-            Self
+            panic!("a caller's own");
         }
     }
     let topology = Topology::new();
-    (0..40).for_each(|queue| _ = topology.commit(subscribe(&queue.to_string(), Plain)).unwrap());
-    assert_eq!(topology.route("amq.fanout", "", NO_HEADERS).unwrap().iter().count(), 40);
-    assert_eq!(CLONES.load(Relaxed), 0);
+    for queue in 0..12 {
+        topology.commit(subscribe(&queue.to_string(), Plain(queue))).unwrap();
+    }
+    let routes = topology.route("amq.fanout", "", NO_HEADERS).unwrap();
+    let mut reached = Vec::from_iter(routes.iter().map(|handle| handle.0));
+    reached.sort_unstable();
+    assert!(reached.into_iter().eq(0..12));
 }
 
 #[test]

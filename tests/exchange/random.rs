@@ -78,7 +78,10 @@ fn compare(rng: &mut Rng, topology: &Topology<u32>, reference: &Reference, to: &
         _ => None,
     });
     let queues = Vec::from_iter(queues.collect::<BTreeSet<_>>());
-    assert_eq!(reached(topology, to, &key, &headers), queues, "{to:?} {key:?} {headers:?}");
+    // The thread's cache keeps an answer the second time, and gives it from then on.
+    for _ in 0..rng.u8(1..4) {
+        assert_eq!(reached(topology, to, &key, &headers), queues, "{to:?} {key:?} {headers:?}");
+    }
 
     let trace = topology.trace(to, &key, &headers).unwrap();
     assert_eq!(trace.len(), visits.len());

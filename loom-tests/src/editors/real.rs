@@ -77,8 +77,7 @@ pub fn route<D: Client>(table: &Table<D, ()>) -> Delivery<D> {
 }
 
 pub fn route_cached<D: Client>(table: &Table<D, ()>, cache: &mut impl Owner) -> Delivery<D> {
-    let (_, recall) = cache.recall(table.router(), Call::Route, KEY, || table);
-    match cache.learn(table, Call::Route, KEY, recall) {
+    match cache.answer(table, Call::Route, KEY) {
         Some(answer) => delivery(table, answer.numbers()),
         None => route(table),
     }

@@ -74,6 +74,19 @@ impl Collector {
         }
     }
 
+    /// Takes `ids`, which are distinct.
+    #[inline]
+    pub fn add_ids(&mut self, ids: &[u32]) {
+        self.ids.extend_from_slice(ids);
+        self.lists += 1;
+    }
+
+    /// Whether no destination has been taken.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.lists == 0
+    }
+
     /// Takes the distinct `plain` destinations, and one member of each of `groups`.
     pub fn add_remembered(
         &mut self,
@@ -82,8 +95,7 @@ impl Collector {
         plain: &[u32],
         mut groups: RowCopies<'_>,
     ) {
-        self.ids.extend_from_slice(plain);
-        self.lists += 1;
+        self.add_ids(plain);
         while let Some(first) = groups.next() {
             let others = groups.clone().take_while(|row| by_name && row.group() == first.group());
             self.ids.push(self.random.member(view, iter::once(first).chain(others.clone())));
