@@ -16,7 +16,8 @@ use futures::FutureExt;
 use futures::executor::block_on;
 use topicswap::{Batch, Bindings, Config, Cursor, Dialect, Error, Group, Router, Snapshot};
 
-const MQTT: Config = Config::new(Dialect::Mqtt);
+/// Other calls are held against a walk through the trie, and not against a remembered answer.
+const MQTT: Config = Config::new(Dialect::Mqtt).with_thread_cache(false);
 const MILLION: u32 = 1_000_000;
 const LARGE: u32 = 200_000;
 const RULES: u32 = 10_000;

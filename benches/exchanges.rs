@@ -101,13 +101,17 @@ fn sorted<'a>(handles: impl IntoIterator<Item = &'a u32>) -> Vec<u32> {
     handles
 }
 
+fn stream_key(stream: u32) -> String {
+    format!("tenant{}.order.created{}", stream / 10, stream % 10)
+}
+
 /// 1,000 streams, each for its own `width` queues, told apart in the way natural to `kind`. The
 /// topic patterns have no wildcards, which is that type's best case.
 fn streams(kind: Kind, width: u32) -> Call {
     let count = 1_000 / SHRINK;
     let queues = |stream: u32| stream * width..(stream + 1) * width;
     let message = |stream: u32| {
-        let key = format!("tenant{}.order.created{}", stream / 10, stream % 10);
+        let key = stream_key(stream);
         let exchange = if kind == Kind::Fanout { key.clone() } else { "events".into() };
         let headers = (kind == Kind::Headers).then(|| ("stream", key.clone()));
         Message { exchange, key, headers: Fields::from_iter(headers) }
@@ -133,6 +137,18 @@ fn types(runner: &mut Runner) {
             names.map(|name| streams(name.parse().unwrap(), width))
         });
     }
+}
+
+/// What delivering to many queues costs, beside a router that delivers to as many numbers.
+fn wide_beside_router(runner: &mut Runner) {
+    const WIDTH: u32 = 100;
+    runner.compare(&format!("wide/{WIDTH} queues"), ["router", "exchange"], || {
+        let keys = Vec::from_iter((0..1_000 / SHRINK).map(stream_key));
+        let bindings = (0..WIDTH * keys.len() as u32).map(|to| (&keys[(to / WIDTH) as usize], to));
+        let router = Topicswap::load(Default::default(), bindings).unwrap();
+        let route = move || read_all(&router.route(fastrand::choice(&keys).unwrap()).unwrap());
+        [Box::new(route), streams(Kind::Topic, WIDTH)]
+    });
 }
 
 fn topic_beside_router(runner: &mut Runner) {
@@ -254,7 +270,7 @@ fn main() {
     } else {
         Runner::Criterion(Box::new(support::quick_criterion().configure_from_args()))
     };
-    for part in [types, topic_beside_router, headers, changes] {
+    for part in [types, wide_beside_router, topic_beside_router, headers, changes] {
         part(&mut runner);
     }
     if let Runner::Criterion(criterion) = runner {

@@ -19,7 +19,8 @@ pub fn over_short_keys(Case(_, size): Case, report: &mut Report) {
     for shape in SHAPES {
         let patterns = (0..size).map(|number| (shape.replace('W', &format!("w{number}")), number));
         let router: Router<usize> =
-            Router::load(Config::default().with_max_bytes(1024), patterns).expect(ACCEPTED);
+            Router::load(Config::default().with_max_bytes(1024).with_thread_cache(false), patterns)
+                .expect(ACCEPTED);
         let [long, short] = WORDS.map(|words| {
             let mut word = |_| format!("w{}", rng.usize(..10 * size));
             Vec::from_iter((0..2000).map(|_| Vec::from_iter((0..words).map(&mut word)).join(".")))

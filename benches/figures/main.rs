@@ -13,6 +13,7 @@
 
 mod caching;
 mod handles;
+mod in_flight;
 mod long_keys;
 mod memory;
 mod pauses;
@@ -83,6 +84,7 @@ const BY_DEFAULT: &[Section] = &[
     section("pause", pauses::longest_commit, LARGE),
     section("commit", writing::one_change, &[TENANTS_100K, TENANTS_1M, DEVICES_1M]),
     section("batch", writing::batches, SCALING),
+    section("in-flight", in_flight::commits, &[TENANTS_1M]),
     section("unbind_all", writing::departures, SCALING),
     section("handles", handles::over_numbers, &[TENANTS_1M, DEVICES_1M, Case(Broadcast, 10_000)]),
     section("values", handles::replacing_values, SCALING),

@@ -105,7 +105,7 @@ pub fn undisturbed(case: Case, report: &mut Report) {
 /// Readers against one writer of one-change commits.
 pub struct Contest<'a, C: Contender> {
     table: &'a C,
-    readers: Vec<Reader<'a, C>>,
+    pub readers: Vec<Reader<'a, C>>,
     writer: [Churn<'a>; 1],
     pub commit_rates: Vec<f64>,
 }

@@ -100,6 +100,6 @@ pub mod unstable {
     pub use super::tables::baseline::{Scratch, Trie, sort_and_dedup};
     pub use super::tables::catalogue::Strategy;
     pub use super::tables::strategies::{
-        ACCEPTED, CACHED_KEYS, Cached, LeftRight, Locked, Shorthand, Topicswap,
+        ACCEPTED, CACHED_KEYS, Cached, Destination, LeftRight, Locked, Shorthand, Topicswap,
     };
 }

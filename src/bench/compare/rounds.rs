@@ -44,7 +44,7 @@ pub fn nanos_per_call(mut call: impl FnMut()) -> f64 {
 }
 
 /// A contender for [`take_turns`] whose samples are nanoseconds a route.
-pub fn route_timer(table: &impl Contender, workload: &Workload) -> impl FnMut() -> f64 {
+pub fn route_timer(table: &impl Contender, workload: &Workload) -> impl FnMut() -> f64 + Send {
     let mut reader = Reader::new(table, &workload.keys);
     move || nanos_per_call(|| reader.route_next(table))
 }

@@ -216,7 +216,7 @@ fn strategies() -> impl TypedValueParser<Value = Strategy> {
         PossibleValue::new(strategy.name()).help(match strategy {
             Strategy::Topicswap => "This library",
             Strategy::TopicswapArc => "The same, with destinations that are Arcs",
-            Strategy::Cached => "This library, with a route cache for each reader",
+            Strategy::Cached => "This library, with a RouteCache for each reader in place of its thread's own",
             Strategy::CachedArc => "The same, with destinations that are Arcs",
             Strategy::LeftRight => "Two copies of a mutable trie in the left-right crate, whose readers never wait either",
             Strategy::Rwlock => "One such trie behind a reader-writer lock",
