@@ -38,7 +38,8 @@
 //!
 //! | For | See |
 //! |---|---|
-//! | Keys that come again, or in bursts | [`RouteCache`], [`Snapshot::route_many`] |
+//! | Keys in bursts | [`Snapshot::route_many`] |
+//! | A cache of another size, or none | [`RouteCache`], [`Config::with_thread_cache`] |
 //! | Batches from a thread, with or without waiting | [`Router::commit`], [`Router::submit`] |
 //! | A limit for each client | [`Config::with_max_bindings_per_destination`] |
 //! | Choosing a group's member by your own rule | [`Group`] |
@@ -74,12 +75,15 @@
 //! So readers free nothing, and no commit ever goes over the whole table. Writers take turns under a
 //! lock, and one that has it applies the others' waiting batches too, with one swap for them all.
 //!
+//! Each thread remembers the answers to keys that come again. A writer leaves a note of what it has
+//! changed, so an answer stands until a change might concern its key.
+//!
 //! # What that costs
 //!
 //! - A change copies about a kilobyte, where a trie behind a lock changes a few words in place. So
 //!   a commit takes longer than one there.
-//! - A small table routes no faster than a plain trie does, unless its keys repeat and you give it a
-//!   [`RouteCache`]. The gain is in large tables, and whenever there is a writer.
+//! - A small table routes keys that never repeat no faster than a plain trie does.
+//! - A thread whose keys repeat keeps up to 4 MiB of answers.
 //! - A snapshot or a result keeps in memory what its version shows, for as long as it is held.
 //!
 //! # Guarantees
@@ -94,15 +98,16 @@
 //!    drops what only that snapshot kept alive, outside the lock. While all recent versions are held,
 //!    a commit may also copy one reference for each 4,096 destinations or values.
 //! 6. Routing visits a node at most once for each word of the key, whatever the number of `#`.
-//! 7. Routing leaves nothing behind. Once a thread is warm it does not allocate for up to 16
-//!    destinations, and allocates once for more. Past some 16,000 matching bindings it also
-//!    allocates working memory, and gives that back. A cache allocates as it fills.
+//! 7. Routing keeps nothing but its thread's cache, which is bounded and holds no table or destination.
+//!    A remembered answer needs no allocation. A warm thread's walk needs none for up to 16
+//!    destinations, and one for more. Past some 16,000 matching bindings it also allocates working
+//!    memory, and gives that back. The cache allocates when it keeps an answer.
 //! 8. While the router lives, routing never frees a table or runs a caller's `Drop`. A snapshot
 //!    keeps alive only the destinations and values that it shows. Those that were removed are dropped
 //!    soon after it goes, with no further call.
 //! 9. A refused batch, or a panic in the caller's `Hash`, `Eq`, `Clone` or `Drop`, leaves the router
 //!    usable, and no other writer's change is lost or falsely acknowledged.
-//! 10. Hashing is seeded for each router, and words whose hashes collide still route correctly.
+//! 10. Hashing is seeded for each router and each cache, and words whose hashes collide still route correctly.
 //!
 //! The package's `docs` folder is the manual.
 
