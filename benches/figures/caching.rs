@@ -196,7 +196,8 @@ pub fn with_unique_keys(case: Case, report: &mut Report) {
     let numbered = (0..32 * CACHED_KEYS).map(|number| {
         [workload.keys.get(number % workload.keys.len()), number.to_string().as_bytes()].concat()
     });
-    let unique = Workload { keys: numbered.collect(), ..workload.clone() };
+    let mut unique = workload.clone();
+    unique.keys = numbered.collect();
     let [with, without] = race(route_timer(&cached, &unique), route_timer(&uncached, &unique));
     let figure = "route, unique keys: speed";
     report.average(figure, report.speed(figure, [&with, &without], "ours, with no cache"));
