@@ -28,12 +28,13 @@ pub(crate) struct Cache {
 
 impl Cache {
     /// An empty cache. The limit on bytes includes its own.
-    pub(super) fn new(max_keys: usize, max_bytes: usize) -> Self {
+    #[cold]
+    pub(super) fn new(max_keys: usize, max_bytes: usize) -> Box<Self> {
         let max_keys = max_keys.min(max_bytes / LEAST_BYTES_PER_KEY).min(MOST_SETS);
         let sightings = Sightings::new(max_keys);
         let max_bytes = max_bytes.saturating_sub(size_of::<Self>() + sightings.bytes());
         let entries = Entries::new(max_keys, max_bytes);
-        Self { entries, sampler: Sampler::new(), sightings, stale: 0 }
+        Box::new(Self { entries, sampler: Sampler::new(), sightings, stale: 0 })
     }
 
     pub fn keys(&self) -> usize {

@@ -1,7 +1,8 @@
 //! Who has a cache: each thread that routes, and any caller that wants one of its own.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::fmt;
+use std::mem::ManuallyDrop;
 
 use super::lookup::{Cache, Owner};
 use crate::sync::thread_local;
@@ -10,7 +11,7 @@ const THREAD_KEYS: usize = 16_384;
 const THREAD_BYTES: usize = 4 << 20;
 const DEFAULT_BYTES_PER_KEY: usize = 1024;
 
-thread_local!(static OF_THREAD: RefCell<Cache> = RefCell::new(Cache::new(THREAD_KEYS, THREAD_BYTES)));
+thread_local!(static OF_THREAD: Cell<Option<Box<Cache>>> = const { Cell::new(None) });
 
 /// The owner of the cache behind the plain calls.
 pub(crate) struct ThisThread {
@@ -18,18 +19,21 @@ pub(crate) struct ThisThread {
 }
 
 impl Owner for ThisThread {
-    /// There is none once it has ended and the destructor of another thread-local still routes,
-    /// nor for a global allocator that routes while the cache allocates.
+    /// There is none once it has ended, and the destructor of another thread-local still routes.
     #[inline(always)]
     fn with<R>(&mut self, work: impl FnOnce(&mut Cache) -> R) -> Option<R> {
         if !self.is_enabled {
             return None;
         }
-        let worked = OF_THREAD.try_with(
-            #[inline(always)]
-            |cache| Some(work(&mut *cache.try_borrow_mut().ok()?)),
-        );
-        worked.ok()?
+        // The cache is taken out and put back, since a closure that did the work inside `try_with`
+        // would not be inlined.
+        let taken = OF_THREAD.try_with(Cell::take).ok()?;
+        let mut cache = taken.unwrap_or_else(|| Cache::new(THREAD_KEYS, THREAD_BYTES));
+        // Putting it back cannot panic. If the result needed dropping in that case, it would have to
+        // leave its registers.
+        let result = ManuallyDrop::new(work(&mut cache));
+        let _ = OF_THREAD.try_with(|place| place.set(Some(cache)));
+        Some(ManuallyDrop::into_inner(result))
     }
 }
 
@@ -102,7 +106,7 @@ impl RouteCache {
 impl Owner for RouteCache {
     #[inline(always)]
     fn with<R>(&mut self, work: impl FnOnce(&mut Cache) -> R) -> Option<R> {
-        let first = || Box::new(Cache::new(self.max_keys, self.max_bytes));
+        let first = || Cache::new(self.max_keys, self.max_bytes);
         Some(work(self.cache.get_or_insert_with(first)))
     }
 }

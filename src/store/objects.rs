@@ -35,17 +35,37 @@ const fn is_plain<T>() -> bool {
     !mem::needs_drop::<T>() && size_of::<T>() <= 32
 }
 
-/// A boxed object. It is `None` only while it is dropped.
-struct Boxed<T>(Option<T>);
+/// A boxed object, or none.
+struct BoxedSlot<T>(Option<Arc<T>>);
 
-/// Catches each object's panic by itself: a second one while dropping a page would abort.
-impl<T> Drop for Boxed<T> {
-    fn drop(&mut self) {
-        drop_quietly(self.0.take());
+impl<T> BoxedSlot<T> {
+    fn new(object: T) -> Self {
+        Self(Some(Arc::new(object)))
     }
 }
 
-type BoxedSlot<T> = Option<Arc<Boxed<T>>>;
+/// Catches each object's panic by itself: a second one while dropping a page would abort.
+impl<T> Drop for BoxedSlot<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(object) = self.0.take().and_then(Arc::into_inner) {
+            drop_quietly(object);
+        }
+    }
+}
+
+impl<T> Clone for BoxedSlot<T> {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> Default for BoxedSlot<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
 
 /// The objects of one version. Rust cannot choose a field's type by [`is_plain`], so there are
 /// two arrays, and one of them is always empty.
@@ -77,10 +97,7 @@ impl<'a, T> ObjectsRef<'a, T> {
     pub fn get(self, id: u32) -> &'a T {
         let object = match is_plain::<T>() {
             true => slot(self.plain.page(id as usize / plain::PAGE), id).get(),
-            false => {
-                let slot = slot(self.boxed.page(id as usize / BOXED_PAGE), id);
-                slot.as_ref().and_then(|boxed| boxed.0.as_ref())
-            }
+            false => slot(self.boxed.page(id as usize / BOXED_PAGE), id).0.as_deref(),
         };
         object.expect("an object is stored before its id is published")
     }
@@ -184,7 +201,7 @@ impl<T> ObjectWriter<T> {
     /// What the objects and their pages take, without what the objects own.
     #[inline]
     pub fn bytes(&self) -> usize {
-        let each = size_of::<Boxed<T>>() + 2 * size_of::<usize>();
+        let each = size_of::<T>() + 2 * size_of::<usize>();
         match is_plain::<T>() {
             true => self.plain.bytes(),
             false => self.boxed_ids.bytes() + self.boxed.bytes() + self.boxed_ids.in_use() * each,
@@ -208,7 +225,7 @@ impl<T: Clone> ObjectWriter<T> {
         // Whatever is in the slot is a clone of another's.
         let page = self.boxed.edit(number);
         Work::Objects.count(page.len());
-        page[slot_of(page, id)] = Some(Arc::new(Boxed(Some(object))));
+        page[slot_of(page, id)] = BoxedSlot::new(object);
         id
     }
 
@@ -241,7 +258,7 @@ impl<T: Clone> ObjectWriter<T> {
         let mut page: Page<_> = self.boxed.page(number).iter().cloned().collect();
         Work::Objects.count(page.len());
         let slots = Arc::get_mut(&mut page).expect("it is new");
-        slots[slot_of(slots, id)] = Some(Arc::new(Boxed(Some(object))));
+        slots[slot_of(slots, id)] = BoxedSlot::new(object);
         let old = self.boxed.replace(number, page);
         self.removed.0.push(old);
         id

@@ -40,8 +40,5 @@ macro_rules! loom_thread_local {
     (static $name:ident: $type:ty = const $value:block) => {
         loom::thread_local!(static $name: $type = $value);
     };
-    ($($lazy:tt)*) => {
-        loom::thread_local!($($lazy)*);
-    };
 }
 pub(crate) use loom_thread_local as thread_local;
