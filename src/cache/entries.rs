@@ -12,7 +12,8 @@ use super::entry::{Entry, Question};
 use super::index::Index;
 use super::key::{Key, KeyHasher};
 
-const PAGE: usize = 4;
+/// With fewer, the list of pages would fall out of the nearest cache.
+const PAGE: usize = 16;
 const FEWEST_SETS: usize = 8;
 /// The entries that one miss adds to a new index.
 const LINKS_PER_MISS: usize = 32;

@@ -10,6 +10,8 @@ use crate::sync::thread_local;
 const THREAD_KEYS: usize = 16_384;
 const THREAD_BYTES: usize = 4 << 20;
 const DEFAULT_BYTES_PER_KEY: usize = 1024;
+/// Room for one page of entries, and a few answers.
+const LEAST_DEFAULT_BYTES: usize = 4096;
 
 thread_local!(static OF_THREAD: Cell<Option<Box<Cache>>> = const { Cell::new(None) });
 
@@ -71,17 +73,19 @@ pub struct RouteCache {
 }
 
 impl RouteCache {
-    /// An empty cache for at most `max_keys` keys, and at most 1 KiB for each on average.
+    /// An empty cache for at most `max_keys` keys, and at most 1 KiB for each on average, or 4 KiB
+    /// in all if that is more.
     ///
     /// A key counts once for each router and each of the two calls that it is used with. No cache
     /// keeps more than about four million.
     #[must_use]
     pub fn new(max_keys: usize) -> Self {
-        Self { cache: None, max_keys, max_bytes: max_keys.saturating_mul(DEFAULT_BYTES_PER_KEY) }
+        let max_bytes = max_keys.saturating_mul(DEFAULT_BYTES_PER_KEY).max(LEAST_DEFAULT_BYTES);
+        Self { cache: None, max_keys, max_bytes }
     }
 
     /// An empty cache with the same limit on keys, that allocates at most `bytes` in all, or 300 if
-    /// that is more.
+    /// that is more. It needs about 3 KiB to keep any key.
     ///
     /// An answer takes four bytes for each destination. One that would take over a quarter of the
     /// limit is not kept.
