@@ -108,6 +108,7 @@ impl Member {
 
     /// Has `job` run when the timer next rings. If the system refuses the timer its thread, the job
     /// waits until another is put off.
+    #[cold]
     pub fn schedule_later(&self, job: impl Fn() -> Next + Send + Sync + 'static) {
         let pool = self.0.in_this_process();
         pool.put_off(&mut pool.lock(), Arc::new(job));
@@ -258,10 +259,17 @@ impl Pool {
             state.stalls += 1;
             state.held_up += mem::take(&mut state.workers);
             let wanted = state.held_up.min(state.jobs.len());
-            // Half of them take the newest jobs, so that a latecomer need not wait for every round.
-            state.jobs.rotate_right(wanted / 2);
             drop(state);
-            (0..wanted).for_each(|_| self.start_worker(self.lock()));
+            for number in 0..wanted {
+                let mut state = self.lock();
+                // Every other one takes the newest job, so a latecomer waits for no further round.
+                if number % 2 == 1
+                    && let Some(newest) = state.jobs.pop_back()
+                {
+                    state.jobs.push_front(newest);
+                }
+                self.start_worker(state);
+            }
         }
     }
 
