@@ -46,6 +46,24 @@ fn subscribers_share_one_copy_of_a_payload_that_cannot_be_cloned() {
 }
 
 #[test]
+fn a_lone_subscriber_is_told_the_key_whatever_its_pattern() {
+    let symbols = Config::new(Dialect::Amqp).with_symbols(b'/', "?", "**").unwrap();
+    for (config, pattern, key) in [
+        (Config::new(Dialect::Amqp), "a.b", "a.b"),
+        (Config::new(Dialect::Amqp), "a.*", "a.b"),
+        (Config::new(Dialect::Amqp), "a.#", "a"),
+        (Config::new(Dialect::Mqtt), "a/#", "a"),
+        (Config::new(Dialect::Nats), "a.>", "a.b"),
+        (symbols, "a/?", "a/b"),
+    ] {
+        let bus = Bus::with_config(config);
+        let mut only = bus.subscribe_blocking(pattern).unwrap();
+        bus.publish_blocking(key, ()).unwrap();
+        assert_eq!(only.recv_blocking().unwrap().clone().key(), key, "{pattern}");
+    }
+}
+
+#[test]
 fn bad_input_is_refused_and_leaves_the_bus_usable() {
     let bus = Bus::with_config(Config::new(Dialect::Mqtt).with_max_bindings(1));
     assert!(matches!(bus.subscribe_blocking("a/#/b"), Err(Error::Pattern { .. })));

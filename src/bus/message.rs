@@ -1,61 +1,66 @@
-//! What a subscriber receives.
+//! What a subscriber receives, and the form in which it waits in the queue.
 
 use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-/// A payload, and the key that it was published with. All who receive it share one copy.
-#[derive(Clone)]
-pub struct Message<T>(Owner<T>);
-
-#[derive(Clone)]
-enum Owner<T> {
-    /// A message for one subscriber travels in the queue itself, and needs no allocation.
-    One(Contents<T>),
-    Many(Arc<Contents<T>>),
+/// A message in a queue. It is kept to a word or two, since a channel moves it several times.
+pub(super) enum Parcel<T> {
+    /// For a lone subscriber whose pattern is the key itself. It needs no allocation.
+    Bare(T),
+    Shared(Arc<Contents<T>>),
 }
 
-#[derive(Clone)]
 pub(super) struct Contents<T> {
     key: SmallVec<[u8; 32]>,
     payload: T,
 }
 
-impl<T> Contents<T> {
+impl<T> Parcel<T> {
+    /// So many parcels that share one copy of `key` and `payload`.
     #[inline]
-    pub fn new(key: &str, payload: T) -> Self {
-        Self { key: SmallVec::from_slice(key.as_bytes()), payload }
+    pub fn shared(key: &str, payload: T, count: usize) -> impl Iterator<Item = Self> + use<T> {
+        let contents = Contents { key: SmallVec::from_slice(key.as_bytes()), payload };
+        std::iter::repeat_n(Arc::new(contents), count).map(Self::Shared)
     }
 
+    /// The message, for the subscriber to `pattern`.
     #[inline]
-    pub fn for_one(self) -> Message<T> {
-        Message(Owner::One(self))
+    pub fn open(self, pattern: &Arc<String>) -> Message<T> {
+        Message(match self {
+            Self::Bare(payload) => Form::Own { key: pattern.clone(), payload },
+            Self::Shared(contents) => Form::Shared(contents),
+        })
     }
+}
 
-    #[inline]
-    pub fn for_many(self, subscribers: usize) -> impl Iterator<Item = Message<T>> {
-        std::iter::repeat_n(Arc::new(self), subscribers).map(Owner::Many).map(Message)
-    }
+/// A payload, and the key that it was published with. All who receive it share one copy.
+#[derive(Clone)]
+pub struct Message<T>(Form<T>);
+
+#[derive(Clone)]
+enum Form<T> {
+    Own { key: Arc<String>, payload: T },
+    Shared(Arc<Contents<T>>),
 }
 
 impl<T> Message<T> {
     /// The key that it was published with.
     #[must_use]
     pub fn key(&self) -> &str {
-        str::from_utf8(&self.contents().key).expect("it was copied from a `str`")
+        match &self.0 {
+            Form::Own { key, .. } => key,
+            Form::Shared(contents) => str::from_utf8(&contents.key).expect("it was a `str`"),
+        }
     }
 
     /// What was published.
     #[must_use]
     pub fn payload(&self) -> &T {
-        &self.contents().payload
-    }
-
-    fn contents(&self) -> &Contents<T> {
         match &self.0 {
-            Owner::One(contents) => contents,
-            Owner::Many(contents) => contents,
+            Form::Own { payload, .. } => payload,
+            Form::Shared(contents) => &contents.payload,
         }
     }
 }

@@ -11,10 +11,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use message::Contents;
 pub use message::Message;
+use message::Parcel;
 pub use queue::Overflow;
-use subscriber::Handle;
+use subscriber::Subscriber;
 pub use subscription::{Subscription, SubscriptionBuilder};
 
 use crate::{Config, Error, Router};
@@ -41,11 +41,11 @@ use crate::{Config, Error, Router};
 /// ```
 pub struct Bus<T: 'static> {
     /// In an `Arc` of its own, so that subscriptions can refer to it weakly.
-    router: Arc<Router<Handle<T>>>,
+    router: Arc<Router<Subscriber<T>>>,
 }
 
-/// The subscribers whose queues were full or closed, each with its message.
-type Refusals<T> = Vec<(Handle<T>, Message<T>)>;
+/// The subscribers whose queues were full or closed, each with its parcel.
+type Refusals<T> = Vec<(Subscriber<T>, Parcel<T>)>;
 
 impl<T: Send + Sync + 'static> Bus<T> {
     /// A bus with AMQP syntax and the default limits.
@@ -93,9 +93,9 @@ impl<T: Send + Sync + 'static> Bus<T> {
     /// [`Error::Key`] if the key is not valid. A key that reaches nobody is no error.
     #[inline]
     pub async fn publish(&self, key: impl AsRef<str>, payload: T) -> Result<usize, Error> {
-        let mut refusals = Vec::new();
-        let reached = self.offer(key.as_ref(), payload, &mut refusals)?;
-        Ok(if refusals.is_empty() { reached } else { reached + self.deliver(refusals).await })
+        let (key, mut refusals) = (key.as_ref(), Vec::new());
+        let reached = self.offer(key, payload, &mut refusals)?;
+        Ok(if refusals.is_empty() { reached } else { reached + self.deliver(key, refusals).await })
     }
 
     /// [`publish`](Self::publish) for a thread.
@@ -104,11 +104,11 @@ impl<T: Send + Sync + 'static> Bus<T> {
     /// As for [`publish`](Self::publish).
     #[inline]
     pub fn publish_blocking(&self, key: impl AsRef<str>, payload: T) -> Result<usize, Error> {
-        let mut refusals = Vec::new();
-        let reached = self.offer(key.as_ref(), payload, &mut refusals)?;
+        let (key, mut refusals) = (key.as_ref(), Vec::new());
+        let reached = self.offer(key, payload, &mut refusals)?;
         Ok(match refusals.is_empty() {
             true => reached,
-            false => reached + pollster::block_on(self.deliver(refusals)),
+            false => reached + pollster::block_on(self.deliver(key, refusals)),
         })
     }
 
@@ -117,24 +117,23 @@ impl<T: Send + Sync + 'static> Bus<T> {
     #[inline]
     fn offer(&self, key: &str, payload: T, refusals: &mut Refusals<T>) -> Result<usize, Error> {
         let routes = self.router.route(key)?;
-        let contents = Contents::new(key, payload);
-        let mut offer = |(subscriber, message): (&Handle<T>, _)| {
-            if let Err(message) = subscriber.queue.offer(message) {
-                refusals.push((subscriber.clone(), message));
+        let mut offer = |(subscriber, parcel): (&Subscriber<T>, _)| {
+            if let Err(parcel) = subscriber.queue.offer(parcel) {
+                refusals.push((subscriber.clone(), parcel));
             }
         };
         match (routes.iter().next(), routes.len()) {
             (None, _) => {}
-            (Some(only), 1) => offer((only, contents.for_one())),
-            (_, many) => routes.iter().zip(contents.for_many(many)).for_each(offer),
+            (Some(only), 1) if only.is_exact => offer((only, Parcel::Bare(payload))),
+            (_, count) => routes.iter().zip(Parcel::shared(key, payload, count)).for_each(offer),
         }
         Ok(routes.len() - refusals.len())
     }
 
     /// Delivers all the refused messages side by side, and counts those that somebody got.
-    async fn deliver(&self, refusals: Refusals<T>) -> usize {
+    async fn deliver(&self, key: &str, refusals: Refusals<T>) -> usize {
         let deliveries =
-            refusals.into_iter().map(|(to, message)| to.deliver(&self.router, message));
+            refusals.into_iter().map(|(to, parcel)| to.deliver(&self.router, key, parcel));
         join_all(deliveries).await.into_iter().filter(|&is_delivered| is_delivered).count()
     }
 }

@@ -26,8 +26,8 @@ pub enum Overflow {
 /// message back.
 pub(super) enum Queue<M> {
     Lossless(Sender<M>),
-    /// A channel has no call to close it, so this is closed by taking its ends away.
-    Lossy(Mutex<Option<Ends<M>>>),
+    /// A channel has no call to close it, so a publisher does that by taking the ends away.
+    Lossy(Arc<Mutex<Option<Ends<M>>>>),
 }
 
 pub(super) struct Ends<M> {
@@ -51,7 +51,12 @@ impl<M> Queue<M> {
             Overflow::DropOldest => Some(receiver.clone()),
             Overflow::Disconnect => None,
         };
-        (Self::Lossy(Mutex::new(Some(Ends { sender, evictor, missed: missed.clone() }))), receiver)
+        let ends = Ends { sender, evictor, missed: missed.clone() };
+        (Self::Lossy(Arc::new(Mutex::new(Some(ends)))), receiver)
+    }
+
+    pub fn closed() -> Self {
+        Self::Lossy(Arc::default())
     }
 
     /// Queues `message`, or gives it back if the queue is full or closed.
@@ -59,7 +64,7 @@ impl<M> Queue<M> {
     pub fn offer(&self, message: M) -> Result<(), M> {
         let sent = match self {
             Self::Lossless(sender) => sender.try_send(message),
-            Self::Lossy(ends) => match &*ends.lock() {
+            Self::Lossy(ends) => match if_open(&ends.lock()) {
                 Some(ends) => ends.sender.try_send(message),
                 None => return Err(message),
             },
@@ -76,13 +81,6 @@ impl<M> Queue<M> {
         }
     }
 
-    /// Call this once the subscriber's end has been dropped.
-    pub fn close(&self) {
-        if let Self::Lossy(ends) = self {
-            let _dropped_after_unlocking = ends.lock().take();
-        }
-    }
-
     pub fn is_open(&self) -> bool {
         self.is_open_and(|_| true)
     }
@@ -92,18 +90,31 @@ impl<M> Queue<M> {
     }
 
     fn is_open_and(&self, test: fn(&Sender<M>) -> bool) -> bool {
-        let test = |sender: &Sender<M>| !sender.is_disconnected() && test(sender);
         match self {
-            Self::Lossless(sender) => test(sender),
-            Self::Lossy(ends) => ends.lock().as_ref().is_some_and(|ends| test(&ends.sender)),
+            Self::Lossless(sender) => !sender.is_disconnected() && test(sender),
+            Self::Lossy(ends) => if_open(&ends.lock()).is_some_and(|ends| test(&ends.sender)),
         }
     }
+}
+
+impl<M> Clone for Queue<M> {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Lossless(sender) => Self::Lossless(sender.clone()),
+            Self::Lossy(ends) => Self::Lossy(ends.clone()),
+        }
+    }
+}
+
+/// The ends, unless they have been taken away or the subscriber's has been dropped.
+fn if_open<M>(ends: &Option<Ends<M>>) -> Option<&Ends<M>> {
+    ends.as_ref().filter(|ends| ends.sender.receiver_count() > ends.evictor.iter().len())
 }
 
 /// Gives the message that `message` has evicted, if any, or else `message` itself as an error.
 fn put_or_lose<M>(ends: &Mutex<Option<Ends<M>>>, message: M) -> Result<Option<M>, M> {
     let mut guard = ends.lock();
-    let Some(Ends { sender, evictor, missed }) = &*guard else { return Err(message) };
+    let Some(Ends { sender, evictor, missed }) = if_open(&guard) else { return Err(message) };
     let mut evicted = None;
     if sender.is_full() {
         let Some(evictor) = evictor else {

@@ -1,47 +1,51 @@
 //! A subscription as the router has it: the destination of one binding.
 
 use std::hash::{Hash, Hasher};
-use std::ops::Deref;
 use std::sync::Arc;
 
-use super::message::Message;
+use super::message::Parcel;
 use super::queue::Queue;
 use crate::{Dialect, Group, Router};
 
 pub(super) struct Subscriber<T> {
-    pub queue: Queue<Message<T>>,
-    pub pattern: Box<str>,
-    pub group: Option<Box<str>>,
+    pub queue: Queue<Parcel<T>>,
+    /// Its subscription has this very `Arc`, whose address tells subscribers apart.
+    pub pattern: Arc<String>,
+    pub group: Option<Arc<str>>,
+    /// Whether every message for it has its pattern as the key, and can go to nobody else instead.
+    pub is_exact: bool,
 }
 
-/// A subscriber that is equal only to itself.
-pub(super) struct Handle<T>(pub Arc<Subscriber<T>>);
+impl<T: Send + Sync + 'static> Subscriber<T> {
+    /// One that is equal to the subscriber that has `pattern`, and serves only to unbind it.
+    pub fn equal_to(pattern: &Arc<String>) -> Self {
+        Self { queue: Queue::closed(), pattern: pattern.clone(), group: None, is_exact: false }
+    }
 
-impl<T: Send + Sync + 'static> Handle<T> {
-    /// Delivers a message that this subscriber had no room for, or came too late for. Says whether
-    /// anybody got it.
-    pub async fn deliver(self, router: &Router<Self>, mut message: Message<T>) -> bool {
-        while let Some(recipient) = self.recipient(router, message.key()) {
-            match recipient.queue.put(message).await {
+    /// Delivers a parcel that this subscriber had no room for, or that came after it had left. Says
+    /// whether anybody got it.
+    pub async fn deliver(self, router: &Router<Self>, key: &str, mut parcel: Parcel<T>) -> bool {
+        while let Some(queue) = self.queue_for(router, key) {
+            match queue.put(parcel).await {
                 Ok(()) => return true,
-                Err(returned) => message = returned,
+                Err(returned) => parcel = returned,
             }
         }
         false
     }
 
-    /// Who is to get this subscriber's message now. In a group that is any member who is still
+    /// Where this subscriber's parcel is to go now. In a group that is any member who is still
     /// there, and one with room if possible.
-    fn recipient(&self, router: &Router<Self>, key: &str) -> Option<Self> {
+    fn queue_for(&self, router: &Router<Self>, key: &str) -> Option<Queue<Parcel<T>>> {
         if self.group.is_none() {
-            return self.queue.is_open().then(|| self.clone());
+            return self.queue.is_open().then(|| self.queue.clone());
         }
         let matches = router.matches(key).ok()?;
         let group = matches.groups().find(|group| self.has_joined(group, router))?;
         let with_room = group.choose(|member| member.destination().queue.has_room());
         let chosen =
             with_room.or_else(|| group.choose(|member| member.destination().queue.is_open()));
-        chosen.map(|member| member.destination().clone())
+        chosen.map(|member| member.destination().queue.clone())
     }
 
     /// Whether `group` is the one that this subscriber joined, even if it has left since.
@@ -53,30 +57,24 @@ impl<T: Send + Sync + 'static> Handle<T> {
     }
 }
 
-impl<T> Deref for Handle<T> {
-    type Target = Subscriber<T>;
-
-    fn deref(&self) -> &Subscriber<T> {
-        &self.0
-    }
-}
-
-impl<T> Clone for Handle<T> {
+impl<T> Clone for Subscriber<T> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        let (queue, pattern, group) =
+            (self.queue.clone(), self.pattern.clone(), self.group.clone());
+        Self { queue, pattern, group, is_exact: self.is_exact }
     }
 }
 
-impl<T> PartialEq for Handle<T> {
+impl<T> PartialEq for Subscriber<T> {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.pattern, &other.pattern)
     }
 }
 
-impl<T> Eq for Handle<T> {}
+impl<T> Eq for Subscriber<T> {}
 
-impl<T> Hash for Handle<T> {
+impl<T> Hash for Subscriber<T> {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        Arc::as_ptr(&self.0).hash(hasher);
+        Arc::as_ptr(&self.pattern).hash(hasher);
     }
 }

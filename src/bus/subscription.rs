@@ -4,17 +4,17 @@ use std::pin::Pin;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::{fmt, future};
 
 use flume::Receiver;
 use flume::r#async::RecvFut;
 use futures_util::{FutureExt, Stream};
 
-use super::message::Message;
+use super::message::{Message, Parcel};
 use super::queue::{Overflow, Queue};
-use super::subscriber::{Handle, Subscriber};
-use crate::{Batch, Error, Router};
+use super::subscriber::Subscriber;
+use crate::{Batch, Config, Error, Router};
 
 const DEFAULT_CAPACITY: usize = 1024;
 
@@ -22,15 +22,15 @@ const DEFAULT_CAPACITY: usize = 1024;
 /// [`Bus::subscription`](super::Bus::subscription).
 #[must_use = "nothing is subscribed until it is opened"]
 pub struct SubscriptionBuilder<'a, T: 'static> {
-    router: &'a Arc<Router<Handle<T>>>,
-    pattern: Box<str>,
-    group: Option<Box<str>>,
+    router: &'a Arc<Router<Subscriber<T>>>,
+    pattern: String,
+    group: Option<Arc<str>>,
     capacity: usize,
     overflow: Overflow,
 }
 
 impl<'a, T: Send + Sync + 'static> SubscriptionBuilder<'a, T> {
-    pub(super) fn new(router: &'a Arc<Router<Handle<T>>>, pattern: &str) -> Self {
+    pub(super) fn new(router: &'a Arc<Router<Subscriber<T>>>, pattern: &str) -> Self {
         let (capacity, overflow) = (DEFAULT_CAPACITY, Overflow::default());
         Self { router, pattern: pattern.into(), group: None, capacity, overflow }
     }
@@ -57,21 +57,22 @@ impl<'a, T: Send + Sync + 'static> SubscriptionBuilder<'a, T> {
     ///
     /// # Errors
     /// If the pattern or the group's name is not valid, or the bus has all the subscriptions that
-    /// [`Config::with_max_bindings`](crate::Config::with_max_bindings) allows.
+    /// [`Config::with_maxbindings`](crate::Config::with_maxbindings) allows.
     pub async fn open(self) -> Result<Subscription<T>, Error> {
         let Self { router, pattern, group, capacity, overflow } = self;
-        let missed = Arc::default();
+        let (pattern, missed) = (Arc::new(pattern), Arc::default());
         let (queue, receiver) = Queue::new(capacity, overflow, &missed);
-        let handle = Handle(Arc::new(Subscriber { queue, pattern, group }));
         // Made before the commit, so that it also undoes one that is cancelled.
-        let binding =
-            Bound { router: Arc::downgrade(router), subscriber: Arc::downgrade(&handle.0) };
-        let subscription = Subscription { receiver, waiting: None, missed, _binding: binding };
+        let binding = Bound { router: Arc::downgrade(router), pattern: pattern.clone() };
+        let subscription = Subscription { receiver, waiting: None, missed, binding };
 
+        let is_exact = group.is_none() && has_no_wildcard(&pattern, router.config());
+        let subscriber =
+            Subscriber { queue, pattern: pattern.clone(), group: group.clone(), is_exact };
         let mut batch = Batch::new();
-        match &handle.group {
-            Some(group) => batch.join(&*handle.pattern, group, handle.clone(), ()),
-            None => batch.bind(&*handle.pattern, handle.clone()),
+        match group {
+            Some(group) => batch.join(&*pattern, group, subscriber, ()),
+            None => batch.bind(&*pattern, subscriber),
         };
         router.commit_async(batch).await?;
         Ok(subscription)
@@ -86,18 +87,24 @@ impl<'a, T: Send + Sync + 'static> SubscriptionBuilder<'a, T> {
     }
 }
 
+/// Such a pattern matches its own text, and captures nothing of it.
+fn has_no_wildcard(pattern: &str, config: &Config) -> bool {
+    let Ok(parsed) = config.parse_pattern(pattern) else { return false };
+    matches!(parsed.captures(pattern), Ok(Some(captures)) if captures.is_empty())
+}
+
 /// The messages that match one pattern, in a queue. It is also a [`Stream`] of them.
 ///
 /// Dropping it unsubscribes, and never waits for a publisher or another change. The messages that
 /// it had not received are dropped.
 #[must_use = "dropping it unsubscribes"]
 pub struct Subscription<T: Send + Sync + 'static> {
-    receiver: Receiver<Message<T>>,
+    receiver: Receiver<Parcel<T>>,
     /// Has the waker of the task that last found the queue empty.
-    waiting: Option<RecvFut<'static, Message<T>>>,
+    waiting: Option<RecvFut<'static, Parcel<T>>>,
     missed: Arc<AtomicU64>,
     /// Last, so that publishers find the queue closed while the binding is still there.
-    _binding: Bound<T>,
+    binding: Bound<T>,
 }
 
 impl<T: Send + Sync + 'static> Subscription<T> {
@@ -105,15 +112,20 @@ impl<T: Send + Sync + 'static> Subscription<T> {
     ///
     /// It gives `None` once the queue is empty and no more can come, because every
     /// [`Bus`](super::Bus) has gone or because of [`Overflow::Disconnect`].
+    #[inline]
     pub async fn recv(&mut self) -> Option<Message<T>> {
-        future::poll_fn(|task| Pin::new(&mut *self).poll_next(task)).await
+        let parcel = match self.receiver.try_recv() {
+            Ok(parcel) => parcel,
+            Err(_) => future::poll_fn(|task| self.poll_parcel(task)).await?,
+        };
+        Some(parcel.open(&self.binding.pattern))
     }
 
     /// [`recv`](Self::recv) for a thread.
     pub fn recv_blocking(&mut self) -> Option<Message<T>> {
         // A task that has given up must not get this thread's wake-up.
         self.waiting = None;
-        self.receiver.recv().ok()
+        self.receiver.recv().ok().map(|parcel| parcel.open(&self.binding.pattern))
     }
 
     /// How many messages [`Overflow::DropOldest`] has dropped. Under [`Overflow::Disconnect`] it is
@@ -122,6 +134,17 @@ impl<T: Send + Sync + 'static> Subscription<T> {
     pub fn missed(&self) -> u64 {
         self.missed.load(Relaxed)
     }
+
+    fn poll_parcel(&mut self, task: &mut Context<'_>) -> Poll<Option<Parcel<T>>> {
+        // Each wait has a new future. One of flume's that is polled again can sleep through a
+        // message, if the message that woke it has been evicted.
+        self.waiting = None;
+        if let Ok(parcel) = self.receiver.try_recv() {
+            return Poll::Ready(Some(parcel));
+        }
+        let next = self.receiver.clone().into_recv_async();
+        self.waiting.insert(next).poll_unpin(task).map(Result::ok)
+    }
 }
 
 impl<T: Send + Sync + 'static> Stream for Subscription<T> {
@@ -129,32 +152,24 @@ impl<T: Send + Sync + 'static> Stream for Subscription<T> {
 
     #[inline]
     fn poll_next(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Option<Message<T>>> {
-        // Each wait has a new future. One of flume's that is polled again can sleep through a
-        // message, if the message that woke it has been evicted.
-        self.waiting = None;
-        if let Ok(message) = self.receiver.try_recv() {
-            return Poll::Ready(Some(message));
-        }
-        let next = self.receiver.clone().into_recv_async();
-        self.waiting.insert(next).poll_unpin(task).map(Result::ok)
+        let parcel = ready!(self.poll_parcel(task));
+        Poll::Ready(parcel.map(|parcel| parcel.open(&self.binding.pattern)))
     }
 }
 
 /// Removes a subscriber's binding when it is dropped. It keeps neither the bus nor the publishers'
 /// end of the queue alive, so that the stream ends with the last bus.
 struct Bound<T: Send + Sync + 'static> {
-    router: Weak<Router<Handle<T>>>,
-    subscriber: Weak<Subscriber<T>>,
+    router: Weak<Router<Subscriber<T>>>,
+    pattern: Arc<String>,
 }
 
 impl<T: Send + Sync + 'static> Drop for Bound<T> {
     fn drop(&mut self) {
-        let Some(subscriber) = self.subscriber.upgrade() else { return };
-        subscriber.queue.close();
         let Some(router) = self.router.upgrade() else { return };
         let unbind = || {
             let mut batch = Batch::new();
-            batch.unbind_all(Handle(subscriber.clone()));
+            batch.unbind_all(Subscriber::equal_to(&self.pattern));
             batch
         };
         // The first is done on the spot unless another writer is busy. A future that is dropped may
@@ -179,6 +194,7 @@ impl<T> fmt::Debug for SubscriptionBuilder<'_, T> {
 impl<T: Send + Sync + 'static> fmt::Debug for Subscription<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Subscription")
+            .field("pattern", &self.binding.pattern)
             .field("queued", &self.receiver.len())
             .field("missed", &self.missed())
             .finish_non_exhaustive()
