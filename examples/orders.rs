@@ -27,7 +27,8 @@ fn work(team: &str, mut inbox: Subscription<Order>) -> String {
     report
 }
 
-fn main() -> Result<(), topicswap::Error> {
+/// Publishes the orders, and gives each team's report.
+pub fn run() -> Result<Vec<String>, topicswap::Error> {
     let (bus, mut teams) = (Bus::new(), Vec::new());
     for (team, pattern) in TEAMS {
         // Subscribe first, so that the team misses nothing while its thread starts.
@@ -36,13 +37,15 @@ fn main() -> Result<(), topicswap::Error> {
     }
 
     for (number, key) in (1..).zip(KEYS) {
-        let reached = bus.publish_blocking(key, Order { number })?;
-        println!("{number} {key} reached {reached}");
+        bus.publish_blocking(key, Order { number })?;
     }
 
+    // Each team finishes what it has, and then its subscription ends.
     drop(bus);
-    for team in teams {
-        println!("{}", team.join().expect("a team does not panic"));
-    }
+    Ok(teams.into_iter().map(|team| team.join().expect("a team does not panic")).collect())
+}
+
+fn main() -> Result<(), topicswap::Error> {
+    println!("{}", run()?.join("\n"));
     Ok(())
 }

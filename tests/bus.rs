@@ -1,6 +1,10 @@
 //! The bus, as a program sees it. A wait that never ends runs into the deadline of
 //! `.cargo/config.toml`. `src/bus/tests.rs` has the tests that look at the router inside.
 
+#[path = "../examples/orders.rs"]
+#[expect(dead_code, reason = "its `main` only prints")]
+mod orders;
+
 use std::pin::pin;
 use std::sync::{Arc, mpsc};
 use std::{iter, ptr, thread};
@@ -28,6 +32,16 @@ fn queued(subscription: &mut Subscription<u32>) -> Vec<u32> {
 /// The payloads until the subscription ends.
 fn all<T: Copy + Send + Sync>(subscription: &mut Subscription<T>) -> Vec<T> {
     iter::from_fn(|| subscription.recv_blocking()).map(|it| *it.payload()).collect()
+}
+
+#[test]
+fn in_the_example_each_team_gets_the_orders_that_match_its_pattern() {
+    let reports = [
+        "europe handled:\n  1 order.placed.eu\n  2 order.paid.eu",
+        "billing handled:\n  2 order.paid.eu\n  3 order.paid.us",
+        "audit handled:\n  1 order.placed.eu\n  2 order.paid.eu\n  3 order.paid.us\n  4 order.cancelled.us",
+    ];
+    assert_eq!(orders::run().unwrap(), reports);
 }
 
 #[test]

@@ -57,7 +57,7 @@ impl<'a, T: Send + Sync + 'static> SubscriptionBuilder<'a, T> {
     ///
     /// # Errors
     /// If the pattern or the group's name is not valid, or the bus has all the subscriptions that
-    /// [`Config::with_maxbindings`](crate::Config::with_maxbindings) allows.
+    /// [`Config::with_max_bindings`](crate::Config::with_max_bindings) allows.
     pub async fn open(self) -> Result<Subscription<T>, Error> {
         let Self { router, pattern, group, capacity, overflow } = self;
         let (pattern, missed) = (Arc::new(pattern), Arc::default());
