@@ -12,44 +12,39 @@ use crate::trie::{Row, RowAt, RowCopies};
 /// The ids of a binding's destination, value and row.
 pub(super) type FlatBinding = [u32; 3];
 
-#[derive(Clone, Default)]
-pub(super) struct MatchedRows {
-    record: Option<Arc<Record>>,
-    /// What a walk found. Beside a record they are found on demand, and are in order of id.
-    walked: OnceLock<Matched>,
+#[derive(Clone)]
+pub(super) enum MatchedRows {
+    Walked(Matched),
+    /// The rows beside the record are found on demand, and are in order of id.
+    Remembered(Arc<Record>, OnceLock<Matched>),
 }
 
-pub(super) static NO_ROWS: MatchedRows = MatchedRows { record: None, walked: OnceLock::new() };
+pub(super) static NO_ROWS: MatchedRows = MatchedRows::Walked(Matched::new_const());
 
 impl MatchedRows {
     #[inline(always)]
     pub fn remembered(answer: Answer) -> Self {
-        let record = match answer {
+        match answer {
             // Any answer but the empty one has a record.
-            Answer::Short(..) => None,
-            Answer::Shared(record) => Some(record),
-        };
-        Self { record, walked: OnceLock::new() }
-    }
-
-    /// Walks for the valid `key`, in place: moving what was only just written would stall.
-    #[inline(always)]
-    pub fn walk<D, V>(&mut self, table: &Table<D, V>, key: &[u8]) {
-        self.walked = Matched::new().into();
-        table.matching_rows(key, self.walked.get_mut().expect("it was just set"));
+            Answer::Short(..) => Self::Walked(Matched::new()),
+            Answer::Shared(record) => Self::Remembered(record, OnceLock::new()),
+        }
     }
 
     #[inline(always)]
     pub fn flat(&self) -> &[FlatBinding] {
-        self.record.as_ref().map_or(&[], |record| record.numbers().as_chunks().0)
+        match self {
+            Self::Walked(_) => &[],
+            Self::Remembered(record, _) => record.numbers().as_chunks().0,
+        }
     }
 
     /// The rows whose bindings are not [`flat`](Self::flat). One of the two lists is empty.
     #[inline(always)]
     pub fn others(&self) -> (&[RowAt], RowCopies<'_>) {
-        match &self.record {
-            Some(record) => (&[], record.rows()),
-            None => (self.walked.get().map_or(&[], |rows| rows), RowCopies::default()),
+        match self {
+            Self::Walked(rows) => (rows, RowCopies::default()),
+            Self::Remembered(record, _) => (&[], record.rows()),
         }
     }
 
@@ -62,8 +57,8 @@ impl MatchedRows {
 
     /// Every row, flat or not. `table` is the one that gave the answer.
     pub fn all<D, V>(&self, table: &Table<D, V>) -> &[RowAt] {
-        let Some(record) = &self.record else { return self.others().0 };
-        self.walked.get_or_init(|| {
+        let Self::Remembered(record, rows) = self else { return self.others().0 };
+        rows.get_or_init(|| {
             let (view, mut rows) = (table.view(), Matched::new());
             table.matching_rows(record.key(), &mut rows);
             rows.sort_unstable_by_key(|&at| view.row(at).id());
@@ -75,6 +70,6 @@ impl MatchedRows {
 impl From<Matched> for MatchedRows {
     #[inline(always)]
     fn from(walked: Matched) -> Self {
-        Self { record: None, walked: walked.into() }
+        Self::Walked(walked)
     }
 }

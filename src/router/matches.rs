@@ -49,13 +49,14 @@ impl<'a, D, V> Matches<'a, D, V> {
             }
             other => other,
         };
-        let mut matches = Self::new(held.into_held(), MatchedRows::default());
+        let mut matches = Self::new(held.into_held(), Matched::new().into());
         if !matches.table.is_valid_key(key) {
             return Err(matches.table.refuse_key(key));
         }
-        match cache.learn(&matches.table, Call::Matches, key, recall) {
-            Some(answer) => matches.rows = MatchedRows::remembered(answer),
-            None => matches.rows.walk(&matches.table, key),
+        if let Some(answer) = cache.learn(&matches.table, Call::Matches, key, recall) {
+            matches.rows = MatchedRows::remembered(answer);
+        } else if let MatchedRows::Walked(rows) = &mut matches.rows {
+            matches.table.matching_rows(key, rows);
         }
         Ok(matches)
     }

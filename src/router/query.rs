@@ -68,12 +68,20 @@ impl<'a> Rows<'a> {
         Ok(Self::Answering(Box::new(Query { question, grammar, text, path, candidates })))
     }
 
-    #[inline]
+    /// A call that took `self` would keep a whole iterator of bindings out of registers, so the rows
+    /// of a match are read with none.
+    #[inline(always)]
     pub fn next(&mut self, view: &View<'a>) -> Option<Row<'a>> {
         match self {
-            Self::Plain(rows, copies) => {
-                rows.map(|&at| view.row(at)).chain(copies).find(|row| !row.is_grouped())
-            }
+            Self::Plain(rows, copies) => loop {
+                let row = match rows.next() {
+                    Some(&at) => view.row(at),
+                    None => copies.next()?,
+                };
+                if !row.is_grouped() {
+                    return Some(row);
+                }
+            },
             Self::All(search) => search.next(),
             Self::Ordered(ordered) => ordered.next(),
             Self::Answering(query) => query.next(view),

@@ -97,6 +97,20 @@ impl Subtree {
         Self { chunk: Address(bits as u32), len: (bits >> 32) as usize }
     }
 
+    /// The run that has the entry of this rank, and its index there.
+    fn run_at(self, blocks: &Blocks, mut rank: usize) -> (Run<'_>, usize) {
+        let mut chunk = Chunk::read(blocks, self.chunk);
+        while chunk.height > 0 {
+            let child = chunk.children().find(|child| {
+                let is_here = rank < child.len;
+                rank -= if is_here { 0 } else { child.len };
+                is_here
+            });
+            chunk = Chunk::read(blocks, child.expect("the rank is within the list").chunk);
+        }
+        (chunk.run, rank)
+    }
+
     pub fn bits(self) -> u64 {
         (self.len as u64) << 32 | u64::from(self.chunk.0)
     }
@@ -163,24 +177,6 @@ impl<'a> List<'a> {
         }
     }
 
-    /// The run that has the entry of this rank, and its index there.
-    #[inline]
-    fn run_at(self, blocks: &'a Blocks, mut rank: usize) -> (Run<'a>, usize) {
-        let mut chunk = match self {
-            Self::Short(run) => return (run, rank),
-            Self::Long(subtree) => Chunk::read(blocks, subtree.chunk),
-        };
-        while chunk.height > 0 {
-            let child = chunk.children().find(|child| {
-                let is_here = rank < child.len;
-                rank -= if is_here { 0 } else { child.len };
-                is_here
-            });
-            chunk = Chunk::read(blocks, child.expect("the rank is within the list").chunk);
-        }
-        (chunk.run, rank)
-    }
-
     /// How many keys are less than `key`.
     #[inline]
     fn rank(self, blocks: &Blocks, key: u64) -> usize {
@@ -229,7 +225,10 @@ impl Entries<'_> {
         if self.rank >= self.list.len() {
             return false;
         }
-        let (run, index) = self.list.run_at(self.blocks, self.rank);
+        let (run, index) = match self.list {
+            List::Short(run) => (run, self.rank),
+            List::Long(subtree) => subtree.run_at(self.blocks, self.rank),
+        };
         self.keys = run.keys[index..].iter();
         self.values = run.values.get(index..).unwrap_or_default().iter();
         self.rank += self.keys.len();

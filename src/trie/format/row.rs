@@ -199,7 +199,7 @@ impl<'a> RowCopies<'a> {
 impl<'a> Iterator for RowCopies<'a> {
     type Item = Row<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Row<'a>> {
         let row = (!self.is_empty()).then(|| Row::read(self.0))?;
         self.0 = &self.0[row.size()..];
