@@ -38,8 +38,6 @@ pub struct Options {
     pub age: usize,
     /// For each contender at each setting.
     pub duration: Duration,
-    /// The table is the user's own, and they named no dialect.
-    pub dialect_is_assumed: bool,
 }
 
 impl Default for Options {
@@ -52,7 +50,6 @@ impl Default for Options {
             batch_size: 1,
             age: 1,
             duration: Duration::from_secs(1),
-            dialect_is_assumed: false,
         }
     }
 }

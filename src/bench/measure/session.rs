@@ -80,7 +80,7 @@ impl<'w> Session<'w> {
         };
         let mut entrants = self.load(&mut step);
         let traffic = compare(&self.entries, &entrants, workload)?;
-        traffic.warning(workload, options.dialect_is_assumed).map(&mut warn);
+        traffic.warning(workload).map(&mut warn);
 
         let mut sprints = Sprints::new(options.duration, gate::compared(&self.setup));
         let results = self.take_turns(&mut entrants, &order, &mut sprints, &mut step);

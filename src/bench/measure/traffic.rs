@@ -49,20 +49,19 @@ impl Traffic {
         self.deliveries as f64 / self.keys as f64
     }
 
-    /// `dialect_is_assumed` if the table is the user's own, and they named no dialect.
-    pub fn warning(self, workload: &Workload, dialect_is_assumed: bool) -> Option<String> {
-        let few_match = self.matched_share() < FEW;
-        // Exact patterns match in any dialect, so a wrong one can hide behind a fair share.
-        let better = (few_match || dialect_is_assumed).then(|| self.better_dialect(workload))?;
-        let cause = match better {
+    /// Names the likely cause, if few keys match.
+    pub fn warning(self, workload: &Workload) -> Option<String> {
+        if self.matched_share() >= FEW {
+            return None;
+        }
+        let cause = match self.better_dialect(workload) {
             Some((dialect, traffic)) => format!(
                 "the table was read as {}, but as {dialect} {}: try --dialect {}",
                 workload.dialect,
                 traffic.summary(),
                 dialect.to_string().to_lowercase(),
             ),
-            None if few_match => mismatch(workload),
-            None => return None,
+            None => mismatch(workload),
         };
         Some(format!("{}; {cause}", self.summary()))
     }

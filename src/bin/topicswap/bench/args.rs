@@ -150,9 +150,6 @@ impl Args {
             batch_size: self.batch,
             age: self.age,
             duration: self.duration,
-            dialect_is_assumed: self.bindings.is_some()
-                && self.dialect.is_none()
-                && self.symbols.is_empty(),
         }
     }
 
