@@ -51,6 +51,7 @@
 //! | Listings and metrics | [`Snapshot::bindings_after`], [`Router::all_bindings_of`], [`Router::stats`] |
 //! | Telling peers what changed | [`Router::changed`], [`Snapshot::since`] |
 //! | RabbitMQ's exchanges and queues | [`exchange`] |
+//! | A message bus inside one process | The module `bus`, with the feature of that name |
 //! | One table on many machines | The module `etcd`, with the feature of that name |
 //! | Racing your own table against this one | The module `bench`, with the feature of that name |
 //!

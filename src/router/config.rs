@@ -40,7 +40,7 @@ impl Config {
             max_bindings: usize::MAX,
             max_per_destination: usize::MAX,
             max_pending: 65_536,
-            commit_threads: Threads::Pool,
+            commit_threads: Threads::Own,
             uses_thread_cache: true,
         }
     }
@@ -117,11 +117,10 @@ impl Config {
     }
 
     /// Whether [`Router::commit`](crate::Router::commit) may prepare a batch of over 4,096 operations
-    /// on rayon's threads, as it does by default.
+    /// on rayon's threads. By default it does not.
     ///
-    /// Say no in a program that forks, since a child has rayon's global pool but not its threads, or
-    /// in one that places its threads itself. Then the only call that enters rayon is
-    /// [`Snapshot::par_route_many`](crate::Snapshot::par_route_many).
+    /// That pays only if a destination's `Hash` is slow. Such a commit waits for whatever else the
+    /// pool is running, and in a forked child, which lacks the pool's threads, it never returns.
     pub const fn with_rayon(mut self, allowed: bool) -> Self {
         self.commit_threads = if allowed { Threads::Pool } else { Threads::Own };
         self

@@ -305,8 +305,7 @@ where
     }
 
     /// Applies `batch` in order, and returns once all of it is visible. Batches of other threads
-    /// may share its swap. A batch of over 4,096 operations is prepared on rayon's threads, unless
-    /// [`Config::with_rayon`] says no.
+    /// may share its swap.
     ///
     /// # Errors
     /// [`Error::Pattern`] or [`Error::Group`] for the first pattern or name that is not valid;

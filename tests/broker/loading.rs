@@ -1,5 +1,7 @@
 //! `Router::load`.
 
+use std::hash::{Hash, Hasher};
+
 use topicswap::{Batch, Config, Dialect, Error, OwnedBinding, Router};
 
 use crate::{DIALECTS, router, sorted, spelled};
@@ -83,4 +85,21 @@ fn a_snapshot_loads_back_as_the_same_table() {
         assert_eq!(all(&copy), all(&router));
         assert_eq!(copy.matches(spelled("a.7.b", dialect)).unwrap().groups().count(), 3);
     }
+}
+
+/// The pool may be busy with the program's own work, or have been lost in a fork.
+#[test]
+fn a_large_commit_does_not_depend_on_rayons_pool() {
+    #[derive(Clone, PartialEq, Eq)]
+    struct OffThePool;
+
+    impl Hash for OffThePool {
+        fn hash<H: Hasher>(&self, _: &mut H) {
+            assert_eq!(rayon::current_thread_index(), None);
+        }
+    }
+
+    let router: Router<OffThePool> = Router::new();
+    router.commit((0..10_000).map(|n| (n.to_string(), OffThePool)).collect()).unwrap();
+    assert_eq!(router.snapshot().len(), 10_000);
 }

@@ -187,7 +187,7 @@ fn a_panic_under_the_lock_goes_to_the_ticket_and_not_to_the_leader_or_a_neighbou
 
 #[test]
 fn a_panic_in_hash_on_rayons_threads_reaches_the_caller() {
-    let router = router();
+    let router = router_with(Config::default().with_rayon(true));
     let mut batch: Batch<_> = (1..10_000).map(|id| ("k", client(id))).collect();
     batch.bind("k", Hook::on(Call::Hash, fail).client(1));
     assert!(attempt(|| router.commit(batch)).is_none());

@@ -6,12 +6,16 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use rayon::prelude::*;
-use topicswap::{Batch, Error, Router};
+use topicswap::{Batch, Config, Error, Router};
 
 use crate::client::*;
 
 /// Enough operations or keys to be shared out.
 const LARGE: u32 = 5000;
+
+fn pooled() -> Config {
+    Config::default().with_rayon(true)
+}
 
 fn large_batch(owner: u32) -> Batch<u32> {
     (0..LARGE).map(|n| (format!("{owner}.{n}"), owner)).collect()
@@ -33,7 +37,7 @@ fn commit_from_tasks(router: &Router<u32>) {
 fn commits_from_inside_rayon_tasks_never_deadlock() {
     let pool = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
     for private_pool in [None, Some(pool(1)), Some(pool(4))] {
-        let router = Router::new();
+        let router = Router::with_config(pooled());
         thread::scope(|scope| {
             // An outsider, which needs the global pool while its threads wait to write.
             scope.spawn(|| router.commit(large_batch(99)).unwrap());
@@ -48,7 +52,7 @@ fn commits_from_inside_rayon_tasks_never_deadlock() {
 
 #[test]
 fn a_large_batch_is_prepared_on_the_pool_before_the_lock_is_taken() {
-    let (router, (gate, stops)) = (router(), Gate::at(Call::Hash));
+    let (router, (gate, stops)) = (router_with(pooled()), Gate::at(Call::Hash));
     let on_pool = Arc::new(AtomicBool::new(false));
     let witness = on_pool.clone();
     let notes = Hook::on(Call::Hash, move || {
@@ -72,7 +76,7 @@ fn a_large_batch_is_prepared_on_the_pool_before_the_lock_is_taken() {
 fn a_large_batch_is_refused_for_its_first_bad_pattern() {
     let is_bad = |n| n == LARGE || n > 2 * LARGE;
     let patterns = (0..3 * LARGE).map(|n| if is_bad(n) { "x".repeat(256) } else { n.to_string() });
-    let router = Router::<u32>::new();
+    let router = Router::<u32>::with_config(pooled());
     let error = router.commit(patterns.map(|pattern| (pattern, 1)).collect()).unwrap_err();
     assert!(matches!(error, Error::Pattern { operation, .. } if operation == LARGE as usize));
     assert!(router.snapshot().is_empty());
