@@ -9,7 +9,7 @@ use std::{panic, process, thread};
 
 use fork::Fork;
 use futures::executor::block_on;
-use topicswap::{Batch, Router};
+use topicswap::{Batch, Config, Router};
 
 /// Runs its code when it is dropped.
 struct OnDrop(Box<dyn Fn() + Send + Sync>);
@@ -62,6 +62,17 @@ fn a_child_does_its_own_background_work() {
         submit(&router);
         in_a_child(|| submit(&Table::new()));
     });
+
+    // The parent has started rayon's pool.
+    let use_rayon = || {
+        let router = Router::<u32>::with_config(Config::default().with_rayon(true));
+        router.commit((0..5000).map(|to| (to.to_string(), to)).collect()).unwrap();
+        router.snapshot().par_route_many(&["7"; 5000], |_, routes| {
+            assert!(routes.unwrap().iter().eq(&[7]));
+        });
+    };
+    use_rayon();
+    in_a_child(use_rayon);
 
     // The parent has a job for this very router, and a sweep that is due.
     let (router, meeting) = (Table::new(), Arc::new(Barrier::new(2)));

@@ -120,7 +120,7 @@ impl Config {
     /// on rayon's threads. By default it does not.
     ///
     /// That pays only if a destination's `Hash` is slow. Such a commit waits for whatever else the
-    /// pool is running, and in a forked child, which lacks the pool's threads, it never returns.
+    /// pool is running.
     pub const fn with_rayon(mut self, allowed: bool) -> Self {
         self.commit_threads = if allowed { Threads::Pool } else { Threads::Own };
         self

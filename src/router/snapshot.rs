@@ -14,7 +14,7 @@ use super::routes::{Ids, has_match};
 use super::{Binding, Bindings, Difference, Matches, Routes};
 use crate::cache::{Answer, Call, Owner, Recall, ThisThread};
 use crate::syntax::Pattern;
-use crate::table::{Error, Held, Table};
+use crate::table::{Error, Held, Table, can_use_rayon};
 use crate::trie::BURST_KEYS;
 use crate::trie::{Path, Relation, Row, Search};
 
@@ -148,7 +148,7 @@ impl<D, V> Snapshot<D, V> {
     }
 
     /// [`route_many`](Self::route_many) on rayon's threads, in no promised order. A couple of
-    /// thousand keys or fewer stay on this thread.
+    /// thousand keys or fewer stay on this thread, and so do all in a forked child.
     pub fn par_route_many<'a, K: AsRef<[u8]> + Sync>(
         &'a self,
         keys: &[K],
@@ -157,7 +157,7 @@ impl<D, V> Snapshot<D, V> {
         D: Send + Sync,
         V: Send + Sync,
     {
-        if keys.len() <= PARALLEL_PART {
+        if keys.len() <= PARALLEL_PART || !can_use_rayon() {
             return self.route_many(keys, deliver);
         }
         keys.par_chunks(PARALLEL_PART).enumerate().for_each(|(part, keys)| {

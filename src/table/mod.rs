@@ -28,7 +28,7 @@ use std::sync::Arc;
 pub use batch::Batch;
 pub(crate) use contents::{Contents, Gatherer};
 pub use error::Error;
-pub(crate) use prepare::{Prepared, Preparer, Threads};
+pub(crate) use prepare::{Prepared, Preparer, Threads, can_use_rayon};
 pub(crate) use read::{Held, Hold, Matched, lend};
 pub use receipt::{Change, Outcome, Receipt};
 pub(crate) use stats::Gauges;
