@@ -1,8 +1,8 @@
 //! What etcd costs: the time from a bind to its visibility on another node, the churn and table size
-//! at which etcd becomes the limit, and a leased bind on a node that has many. Starts three members
-//! and the nodes on this machine.
+//! at which etcd becomes the limit, and how long the largest writes hold up the cluster. Starts three
+//! members and the nodes on this machine.
 //!
-//!     cargo bench --features etcd --bench etcd [-- delay churn size leases]
+//!     cargo bench --features etcd --bench etcd [-- delay churn size large]
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/etcd/cluster.rs"]
@@ -21,13 +21,13 @@ type Node = topicswap::etcd::Node<String>;
 
 /// etcd's default `--quota-backend-bytes`.
 const QUOTA_BYTES: f64 = (2u64 << 30) as f64;
-const FULL_BATCH: usize = 128;
+const BATCH: usize = 128;
 
 struct Effort {
     latency_samples: usize,
     churn_time: Duration,
     sizes: &'static [usize],
-    leased: &'static [usize],
+    largest: usize,
 }
 
 #[tokio::main]
@@ -38,18 +38,18 @@ async fn main() {
             latency_samples: 1000,
             churn_time: Duration::from_secs(5),
             sizes: &[10_000, 100_000, 300_000, 1_000_000],
-            leased: &[1000, 25_000, 100_000],
+            largest: 6000,
         }
     } else {
         Effort {
             latency_samples: 10,
             churn_time: Duration::from_millis(100),
             sizes: &[1000],
-            leased: &[100],
+            largest: 100,
         }
     };
     let named: Vec<_> = std::env::args().skip(1).filter(|name| !name.starts_with('-')).collect();
-    for part in ["delay", "churn", "size", "leases"] {
+    for part in ["delay", "churn", "size", "large"] {
         if !named.is_empty() && !named.iter().any(|name| name == part) {
             continue;
         }
@@ -60,7 +60,7 @@ async fn main() {
             "delay" => latency(&cluster, effort.latency_samples).await,
             "churn" => churn(&cluster, effort.churn_time).await,
             "size" => size(&cluster, effort.sizes).await,
-            _ => leases(&cluster, effort.leased).await,
+            _ => large(&cluster, effort.largest).await,
         }
     }
 }
@@ -82,10 +82,10 @@ fn binding(n: usize) -> (String, String) {
     (pattern, format!("queue-{}", n / 10))
 }
 
-fn binds(numbers: Range<usize>, lifetime: Lifetime) -> Batch<String> {
+fn binds(numbers: Range<usize>) -> Batch<String> {
     let mut batch = Batch::new();
     for (pattern, destination) in numbers.map(binding) {
-        batch.bind_with(pattern, destination, [], lifetime);
+        batch.bind(pattern, destination);
     }
     batch
 }
@@ -102,11 +102,11 @@ fn chunks(numbers: Range<usize>, size: usize) -> impl Iterator<Item = Range<usiz
     numbers.clone().step_by(size).map(move |first| first..numbers.end.min(first + size))
 }
 
-async fn fill(node: &Node, numbers: Range<usize>, lifetime: Lifetime) {
+async fn fill(node: &Node, numbers: Range<usize>) {
     const WRITERS: usize = 8;
     let writer = async |turn| {
-        for chunk in chunks(numbers.clone(), FULL_BATCH).skip(turn).step_by(WRITERS) {
-            node.commit(binds(chunk, lifetime)).await.unwrap();
+        for chunk in chunks(numbers.clone(), BATCH).skip(turn).step_by(WRITERS) {
+            node.commit(binds(chunk)).await.unwrap();
         }
     };
     join_all((0..WRITERS).map(writer)).await;
@@ -174,7 +174,7 @@ async fn churn(cluster: &Cluster, time: Duration) {
          | one local writer is faster by |\n|---|---|---|---|---|---|"
     );
     let (bytes_before, mut all_changes) = (database_bytes(cluster).await, 0);
-    for (writers, changes) in [(1, 1), (16, 1), (256, 1), (1, FULL_BATCH), (16, FULL_BATCH)] {
+    for (writers, changes) in [(1, 1), (16, 1), (256, 1), (1, BATCH), (16, BATCH)] {
         let started = Instant::now();
         let tasks = (0..writers).map(|writer| {
             let own = writer * changes..(writer + 1) * changes;
@@ -196,6 +196,10 @@ async fn churn(cluster: &Cluster, time: Duration) {
         println!("| {writers} | {changes} | {rate:.0} | {median:.1} | {tail:.1} | {ratio:.0}x |");
     }
     let bytes_a_change = (database_bytes(cluster).await - bytes_before) / all_changes as f64;
+    let unshared = unshared_rate(cluster, time).await;
+    println!(
+        "\netcd alone, with 256 writers and a request for each change, makes {unshared:.0} a second."
+    );
     println!(
         "\nHistory takes {bytes_a_change:.0} bytes a change: \
          without compaction, 2 GiB is full after {:.0} million.",
@@ -205,13 +209,33 @@ async fn churn(cluster: &Cluster, time: Duration) {
 
 /// Binds and unbinds the same bindings until the deadline, and returns the number of changes.
 async fn toggle(node: Node, numbers: Range<usize>, deadline: Instant) -> usize {
-    let (bind, unbind) = (binds(numbers.clone(), Lifetime::Durable), unbinds(numbers));
+    let (bind, unbind) = (binds(numbers.clone()), unbinds(numbers));
     let mut changes = 0;
     while Instant::now() < deadline {
         node.commit(bind.clone()).await.unwrap();
         changes += bind.len() + node.commit(unbind.clone()).await.unwrap().removed();
     }
     changes
+}
+
+/// Changes a second that the same toggling achieves with plain requests, which nobody watches.
+async fn unshared_rate(cluster: &Cluster, time: Duration) -> f64 {
+    let clients = join_all((0..3).map(|member| cluster.client(member))).await;
+    let started = Instant::now();
+    let tasks = (0..256).map(|writer| {
+        let (mut client, key) =
+            (clients[writer % 3].clone(), format!("/plain/{}", binding(writer).0));
+        tokio::spawn(async move {
+            let mut changes = 0;
+            while started.elapsed() < time {
+                client.put(&*key, "", None).await.unwrap();
+                changes += 1 + client.delete(&*key, None).await.unwrap().deleted();
+            }
+            changes
+        })
+    });
+    let done: i64 = join_all(tasks).await.into_iter().map(Result::unwrap).sum();
+    done as f64 / started.elapsed().as_secs_f64()
 }
 
 /// Changes a second that the same toggling achieves on a router with no etcd behind it.
@@ -240,7 +264,7 @@ async fn size(cluster: &Cluster, sizes: &[usize]) {
     );
     let (mut filled, mut bytes) = (0, 0.0);
     for &size in sizes {
-        fill(&writer, filled..size, Lifetime::Durable).await;
+        fill(&writer, filled..size).await;
         filled = size;
         bytes = database_bytes(cluster).await;
 
@@ -265,41 +289,51 @@ async fn size(cluster: &Cluster, sizes: &[usize]) {
     );
 }
 
-/// The user is not root, so newer etcds check every key of a lease at each put on it.
-async fn leases(cluster: &Cluster, sizes: &[usize]) {
-    // Enough to fill two leases, so that the mean covers opening one and every state of it.
-    const TIMED: usize = 1024;
-    cluster.enable_authentication("/bench/").await;
+/// The bindings are leased and the user is not root, which is what costs etcd most. Another client
+/// keeps writing meanwhile, and its longest wait bounds the time for which the cluster stood still.
+async fn large(cluster: &Cluster, count: usize) {
+    let mut bystander = cluster.enable_authentication("/bench/").await;
     let options = Options::new(cluster.endpoints_from(0), "/bench/");
     let options =
         options.with_credentials("writer", "hunter2").with_timeout(Duration::from_secs(60));
     let node = Node::join(options).await.unwrap();
-    println!(
-        "\n| leased bindings held | one bind, ms | over the first row | a batch of 128, ms \
-         | over the first row |\n|---|---|---|---|---|"
-    );
-    let (mut held, mut first_row) = (0, None);
-    for &size in sizes {
-        fill(&node, held..size, Lifetime::Leased).await;
-        held = size;
-        let mean_ms = async |changes| {
-            let started = Instant::now();
-            for chunk in chunks(size..size + TIMED, changes) {
-                node.commit(binds(chunk, Lifetime::Leased)).await.unwrap();
-            }
-            let mean = started.elapsed().as_secs_f64() * 1e3 / (TIMED / changes) as f64;
-            for chunk in chunks(size..size + TIMED, FULL_BATCH) {
-                node.commit(unbinds(chunk)).await.unwrap();
-            }
-            mean
-        };
-        let (one, batch) = (mean_ms(1).await, mean_ms(FULL_BATCH).await);
-        let (first_one, first_batch) = *first_row.get_or_insert((one, batch));
-        let (one_ratio, batch_ratio) = (one / first_one, batch / first_batch);
-        println!("| {size} | {one:.2} | {one_ratio:.2} | {batch:.1} | {batch_ratio:.2} |");
-        assert_eq!((node.snapshot().len(), node.status().lapsed_bindings()), (size, 0));
+    let to_one = |destination: &str, numbers: Range<usize>| {
+        let mut batch = Batch::new();
+        for n in numbers {
+            batch.bind_with(format!("device{n}.*"), destination, [], Lifetime::Leased);
+        }
+        batch
+    };
+    for numbers in chunks(0..20 * count, count) {
+        node.commit(to_one("many", numbers)).await.unwrap();
     }
-    let started = Instant::now();
-    node.leave().await.unwrap();
-    println!("\nLeaving with {held} takes {:.2} s.", started.elapsed().as_secs_f64());
+
+    println!(
+        "\n| write | bindings | its time, ms | another client's longest wait, ms |\n|---|---|---|---|"
+    );
+    let mut row = async |name: &str, bindings: usize, write: &dyn Fn(&mut Batch<String>)| {
+        let (mut batch, mut longest) = (Batch::new(), Duration::ZERO);
+        write(&mut batch);
+        let (node, started) = (node.clone(), Instant::now());
+        let writing =
+            tokio::spawn(async move { node.commit(batch).await.map(|_| started.elapsed()) });
+        while !writing.is_finished() {
+            let asked = Instant::now();
+            bystander.put("/elsewhere", "", None).await.unwrap();
+            longest = longest.max(asked.elapsed());
+        }
+        let [own, longest] =
+            [writing.await.unwrap().unwrap(), longest].map(|time| time.as_millis());
+        println!("| {name} | {bindings} | {own} | {longest} |");
+    };
+    row("a batch of binds", count, &|batch| *batch = to_one("old", 0..count)).await;
+    row("`transfer`", count, &|batch| batch.transfer("old", "new")).await;
+    let replace = |batch: &mut Batch<String>| {
+        batch.unbind_all("new");
+        (count..2 * count - 1)
+            .for_each(|n| batch.bind_with(format!("device{n}.*"), "new", [], Lifetime::Leased));
+    };
+    row("`unbind_all` and as many binds", count, &replace).await;
+    row("`unbind_all`", 20 * count, &|batch| batch.unbind_all("many")).await;
+    assert_eq!(node.snapshot().len(), count - 1);
 }

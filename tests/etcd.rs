@@ -9,13 +9,15 @@ mod suite {
     mod failures;
     mod full_store;
     mod groups;
+    mod lapses;
     mod layout;
     mod leases;
     mod limits;
     mod released;
     mod replication;
     mod security;
-    mod several_leases;
+    mod sharing;
+    mod staleness;
     mod transfers;
     mod unbinds;
     mod unconfirmed;

@@ -2,8 +2,8 @@ use crate::{Config, Dialect, SyntaxError};
 
 /// Why a node could not join or write, or why it is stale.
 ///
-/// A write that fails has changed no binding, except with [`OutcomeUnknown`](Self::OutcomeUnknown),
-/// [`NotYetVisible`](Self::NotYetVisible) and [`TransferIncomplete`](Self::TransferIncomplete).
+/// A write that fails has changed no binding, except with [`OutcomeUnknown`](Self::OutcomeUnknown)
+/// and [`NotYetVisible`](Self::NotYetVisible).
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -25,16 +25,14 @@ pub enum Error {
         cause: SyntaxError,
     },
 
-    /// The batch does not fit in one etcd transaction.
-    #[error(
-        "the batch needs {needed} etcd operations, over the limit of {limit} a transaction \
-         (etcd's --max-txn-ops)"
-    )]
+    /// The batch changes over 6,000 bindings, clears over 20,000, or does not fit etcd's
+    /// [`--max-txn-ops`](super::Options::with_max_txn_ops) even as nested transactions.
+    #[error("the batch needs {needed} operations, over the limit of {limit} in one transaction")]
     #[non_exhaustive]
     TooManyOperations {
-        /// The operations in the transaction. With a transfer, there may be more.
+        /// How many it needs at least.
         needed: usize,
-        /// The limit in the node's options.
+        /// The limit that it passes.
         limit: usize,
     },
 
@@ -56,7 +54,7 @@ pub enum Error {
     #[error("the batch would leave {bindings} bindings, over this node's limit of {limit}")]
     #[non_exhaustive]
     TooManyBindings {
-        /// How many there would be, counting the node's other writes that are under way.
+        /// How many there would be.
         bindings: usize,
         /// The limit in the node's options.
         limit: usize,
@@ -90,7 +88,7 @@ pub enum Error {
     )]
     #[non_exhaustive]
     OtherLimits {
-        /// A configuration with the table's dialect and limits.
+        /// A configuration with the table's dialect, symbols and limits.
         stored: Config,
         /// The configuration in the node's options.
         wanted: Config,
@@ -112,7 +110,8 @@ pub enum Error {
         reason: String,
     },
 
-    /// The write was sent and not confirmed. It may have been applied, whole, or may yet be.
+    /// The write was sent and not confirmed. It may have been applied, whole, or may yet be, but never
+    /// after a later write or `sync` of this node has succeeded.
     #[error("the outcome of the write is unknown, it may or may not take effect: {reason}")]
     #[non_exhaustive]
     OutcomeUnknown {
@@ -160,24 +159,31 @@ pub enum Error {
     TooManyBindingsPerDestination {
         /// The index in its batch of the last operation that gives the destination a binding.
         operation: usize,
-        /// How many it would have, counting the node's other writes that are under way.
+        /// How many it would have.
         bindings: usize,
         /// The limit in the node's options.
         limit: usize,
     },
 
-    /// A transfer that takes several transactions stopped at one of them. The same call again moves
-    /// what the old destination still has.
-    #[error("the transfer stopped with {moved} bindings moved and {left} to go: {cause}")]
+    /// The prefix holds a table whose patterns are spelt with other
+    /// [symbols](Config::with_symbols).
+    #[error(
+        "the table in etcd spells patterns with {}, and this node is set to {}",
+        symbols(.stored),
+        symbols(.wanted)
+    )]
     #[non_exhaustive]
-    TransferIncomplete {
-        /// How many bindings the earlier transactions moved.
-        moved: usize,
-        /// How many more there were to move, including those of the transaction that failed.
-        left: usize,
-        /// What became of that transaction.
-        cause: Box<Error>,
+    OtherSymbols {
+        /// A configuration with the table's dialect, symbols and limits.
+        stored: Box<Config>,
+        /// The configuration in the node's options.
+        wanted: Box<Config>,
     },
+}
+
+fn symbols(config: &Config) -> String {
+    let (separator, one, many) = config.symbols();
+    format!("the separator `{}` and the wildcards `{one}` and `{many}`", char::from(separator))
 }
 
 fn pattern_limits(config: &Config) -> String {

@@ -1,7 +1,8 @@
 //! One routing table across many machines, kept in [etcd](https://etcd.io).
 //!
 //! etcd holds the truth. Each [`Node`] projects it into a router of its own and routes from that,
-//! so routing never touches the network and goes on while etcd is down. Writes go through etcd.
+//! so routing never touches the network and goes on through a short outage.
+//! Writes go through etcd.
 //!
 //! ```no_run
 //! use topicswap::etcd::{Lifetime, Node, Options};
@@ -24,9 +25,12 @@
 //!
 //! `docs/etcd.md` gives the guarantees, the stored layout and measurements.
 
-// Data flows one way. `write` and `lease` send transactions and never touch the router. `follow`
-// receives what etcd decided, and is the router's only writer. All three reach etcd through
-// `store`, and meet in `state`.
+// Data flows one way. `write` and `lease` send transactions and never change the router. `follow`
+// receives what etcd decided, and applies it to the `copy`. All three reach etcd through `store`, and
+// meet in `state`. Start with `view`, which explains how leased bindings are stored.
+mod backoff;
+mod batch;
+mod copy;
 mod destination;
 mod error;
 mod follow;
@@ -36,12 +40,13 @@ mod options;
 mod state;
 mod status;
 mod store;
+mod view;
 mod write;
 
+pub use batch::{Batch, Lifetime};
 pub use destination::{Destination, Value};
 pub use error::Error;
 pub use node::Node;
 pub use options::Options;
 pub use status::{SkippedKey, Status};
-pub use write::Receipt;
-pub use write::batch::{Batch, Lifetime};
+pub use write::request::Receipt;

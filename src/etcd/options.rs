@@ -24,6 +24,8 @@ pub struct Options {
     pub(super) timeout: Duration,
     pub(super) lease_ttl: Duration,
     pub(super) restores: bool,
+    restore_window: Option<Duration>,
+    pub(super) max_staleness: Duration,
     pub(super) max_txn_ops: usize,
     pub(super) max_request_bytes: usize,
     pub(super) authority_pem: Option<Vec<u8>>,
@@ -34,8 +36,14 @@ pub struct Options {
 /// Keeps deadlines far from overflowing an `Instant`, and a lease within what etcd grants.
 const LONGEST_WAIT: Duration = Duration::from_hours(365 * 24);
 
-/// Restoring one leased binding takes three comparisons.
-const FEWEST_TXN_OPS: usize = 3;
+/// Leaves room for any write to one binding, inside the transaction that writes share.
+const FEWEST_TXN_OPS: usize = 16;
+
+/// etcd applies nothing else during a transaction, and this many changes take it well under a second.
+const MOST_CHANGES: usize = 6_000;
+
+/// The default restore window, in lease TTLs.
+const TTLS_TO_RESTORE: u32 = 20;
 
 impl Options {
     /// The table under `prefix`, in the cluster whose members listen at `endpoints`.
@@ -54,6 +62,8 @@ impl Options {
             timeout: Duration::from_secs(5),
             lease_ttl: Duration::from_secs(15),
             restores: true,
+            restore_window: None,
+            max_staleness: Duration::from_secs(60),
             max_txn_ops: 128,
             max_request_bytes: 1536 * 1024,
             authority_pem: None,
@@ -62,20 +72,26 @@ impl Options {
         }
     }
 
-    /// Sets the table's dialect (default AMQP), with that dialect's default limits. It replaces an
-    /// earlier [`with_config`](Self::with_config).
-    pub fn with_dialect(self, dialect: Dialect) -> Self {
-        self.with_config(Config::new(dialect))
+    /// Sets the table's dialect (default AMQP). It keeps whatever
+    /// [`with_config`](Self::with_config) has changed from its own dialect's defaults.
+    pub fn with_dialect(mut self, dialect: Dialect) -> Self {
+        self.config = in_dialect(self.config, dialect);
+        self
     }
 
-    /// Sets the table's dialect and limits.
+    /// Sets the table's dialect, symbols and limits. A `Config::default()` names no dialect, so it keeps that
+    /// of [`with_dialect`](Self::with_dialect).
     ///
-    /// The limits on bytes and words are stored with the table, so that all its nodes accept the
-    /// same patterns: a node with others fails to join, with [`Error::OtherLimits`]. The limits on
-    /// bindings, in all and per destination, are this node's own. They refuse the node's writes, and
-    /// never hide what other nodes wrote. The limit on waiting operations does not apply.
+    /// The symbols and the limits on bytes and words are stored with the table, so that all its nodes
+    /// read patterns alike: a node with others fails to join, with [`Error::OtherSymbols`] or
+    /// [`Error::OtherLimits`]. Every other setting is this node's own. Its limits on bindings refuse
+    /// its writes, and never hide what other nodes wrote. The limit on waiting operations does not
+    /// apply.
     pub fn with_config(mut self, config: Config) -> Self {
-        self.config = config;
+        let keeps_dialect =
+            config.syntax.is_dialect_assumed && !self.config.syntax.is_dialect_assumed;
+        self.config =
+            if keeps_dialect { in_dialect(config, self.config.dialect()) } else { config };
         self
     }
 
@@ -94,18 +110,33 @@ impl Options {
         self
     }
 
-    /// Sets whether a node that outlives its lease binds again what went with it (default true).
-    ///
-    /// Restoring undoes another node's unbind if etcd has no trace of it: one made while the binding
-    /// was gone, or one compacted away together with the expiry. With `false`, no unbind is ever
-    /// undone: the node reports the loss through [`Node::all_lapsed`](super::Node::all_lapsed),
-    /// and its owner decides what to bind again.
+    /// Sets whether a node that outlives its lease restores its leased bindings (default true).
+    /// Restoring never undoes an unbind or a transfer. With `false`, the node hands the bindings
+    /// over through [`Node::all_lapsed`](super::Node::all_lapsed) instead.
     pub fn with_restore(mut self, restore: bool) -> Self {
         self.restores = restore;
         self
     }
 
-    /// Tells the node the cluster's `--max-txn-ops` (default 128).
+    /// Sets how long this node's leased bindings stay in etcd, hidden, after its lease has expired
+    /// (default 20 times the TTL, so 5 minutes). Until then the node can restore them, and any node
+    /// can transfer them. After that the other nodes delete them, and they have
+    /// [lapsed](super::Node::all_lapsed).
+    pub fn with_restore_window(mut self, window: Duration) -> Self {
+        self.restore_window = Some(window);
+        self
+    }
+
+    /// Sets how long a [stale](super::Status::is_stale) node goes on routing (default a minute).
+    /// After that it refuses, until it is current again, since its table may have bindings that
+    /// were revoked. With `Duration::MAX` it carries on for ever.
+    pub fn with_max_staleness(mut self, staleness: Duration) -> Self {
+        self.max_staleness = staleness;
+        self
+    }
+
+    /// Tells the node the cluster's `--max-txn-ops` (default 128, at least 16). The node nests
+    /// transactions, so a batch can have far more operations than that.
     pub fn with_max_txn_ops(mut self, operations: usize) -> Self {
         self.max_txn_ops = operations;
         self
@@ -168,6 +199,51 @@ impl Options {
         };
         Err(Error::InvalidOptions { reason })
     }
+
+    pub(super) fn restore_window(&self) -> Duration {
+        self.restore_window.unwrap_or(self.lease_ttl.saturating_mul(TTLS_TO_RESTORE))
+    }
+
+    /// Holds one write to the limit on the bindings that it changes.
+    pub(super) fn check_changes(&self, needed: usize) -> Result<(), Error> {
+        let limit = MOST_CHANGES.max(self.max_txn_ops);
+        if needed > limit { Err(Error::TooManyOperations { needed, limit }) } else { Ok(()) }
+    }
+
+    /// Holds the lengths of transactions that lie one inside another to `--max-txn-ops`.
+    pub(super) fn check_width(&self, needed: usize) -> Result<(), Error> {
+        let limit = self.max_txn_ops;
+        if needed > limit { Err(Error::TooManyOperations { needed, limit }) } else { Ok(()) }
+    }
+
+    /// Holds operations of this size to `--max-request-bytes`. It allows for etcd's header, and for
+    /// four mentions of the keys that are not bindings.
+    pub(super) fn check_bytes(&self, bytes: usize) -> Result<(), Error> {
+        let (needed, limit) = (bytes + 768 + 4 * self.prefix.len(), self.max_request_bytes);
+        if needed > limit { Err(Error::TooManyBytes { needed, limit }) } else { Ok(()) }
+    }
+}
+
+/// The same configuration in another dialect, whose defaults replace those of its own.
+fn in_dialect(mut config: Config, dialect: Dialect) -> Config {
+    fn keep_choice<T: PartialEq>(setting: T, old_default: T, new_default: T) -> T {
+        if setting == old_default { new_default } else { setting }
+    }
+    let (own, old) = (config.clone(), Config::new(config.dialect()));
+    config.syntax = Config::new(dialect).syntax;
+    let new = &mut config.syntax;
+    new.max_bytes = keep_choice(own.syntax.max_bytes, old.syntax.max_bytes, new.max_bytes);
+    new.max_words = keep_choice(own.syntax.max_words, old.syntax.max_words, new.max_words);
+    new.wildcards_in_keys = keep_choice(
+        own.syntax.wildcards_in_keys,
+        old.syntax.wildcards_in_keys,
+        new.wildcards_in_keys,
+    );
+    if own.symbols() == old.symbols() {
+        return config;
+    }
+    let (separator, one, many) = own.symbols();
+    config.with_symbols(separator, one, many).expect("every dialect accepts the same symbols")
 }
 
 /// Leaves out the password and the private key.
@@ -181,6 +257,8 @@ impl fmt::Debug for Options {
             .field("timeout", &self.timeout)
             .field("lease_ttl", &self.lease_ttl)
             .field("restore", &self.restores)
+            .field("restore_window", &self.restore_window())
+            .field("max_staleness", &self.max_staleness)
             .field("max_txn_ops", &self.max_txn_ops)
             .field("max_request_bytes", &self.max_request_bytes)
             .field("tls", &self.authority_pem.is_some())

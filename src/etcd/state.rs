@@ -1,48 +1,48 @@
 //! What a node's tasks and callers share.
 
-use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
 
+use crossbeam::utils::CachePadded;
 use etcd_client::{Compare, CompareOp, Txn, TxnOp};
-use tokio::sync::{Mutex, watch};
-use tokio::time::Instant;
+use tokio::sync::watch;
+use tokio::time::timeout;
 
-use super::destination::Value;
 use super::error::Error;
-use super::lease::holdings::Holdings;
 use super::options::Options;
-use super::store::Format;
 use super::store::connection::{Connection, revision_of};
-use super::store::layout::{Key, Layout};
-use super::write::capacity::Growth;
+use super::store::layout::{Layout, Owner};
+use super::view::View;
 
 pub(crate) struct Shared {
     pub options: Options,
     pub layout: Layout,
-    /// Set before the node has caught up, so that its leases are renewed during a long reload.
+    /// Set before the node has caught up, so that its lease is renewed during a long reload.
     pub connection: watch::Sender<Option<Connection>>,
     pub state: watch::Sender<State>,
-    /// How many bindings the node's writes that are under way may add.
-    pub reserved: parking_lot::Mutex<Growth>,
-    /// Whether a `leave` has succeeded. One that failed has stopped the node all the same.
-    pub has_left: Mutex<bool>,
+    /// Whether the node refuses to route. It is written under the state's lock, and is all that a
+    /// route reads, so it has a cache line to itself. It publishes nothing, and so is relaxed.
+    refuses_routes: CachePadded<AtomicBool>,
 }
 
-#[derive(Default)]
 pub(crate) struct State {
-    /// The router shows at least this revision; the next four fields show exactly it.
-    pub revision: i64,
-    pub format: Format,
-    pub bindings: usize,
-    /// The keys under the prefix that are not bindings, each with a reason if it is skipped.
-    pub other_keys: BTreeMap<Key, Option<String>>,
-    pub holdings: Holdings,
-    pub stale: Option<Error>,
+    /// The router shows at least this.
+    pub view: View,
+    pub stale: Option<Stale>,
     /// Whether a watch is open, so that the node would come to show a write. It may still be stale.
     pub is_following: bool,
     pub checks: Checks,
-    /// Set for good by the first leased bind. Until then the node needs no lease.
-    pub wants_lease: bool,
-    pub lease_trouble: Option<LeaseTrouble>,
+    /// Whether etcd may have granted the node a lease, which `leave` must then revoke.
+    pub has_asked_for_lease: bool,
+    /// Why the waiting writes have not been made, if the latest try failed.
+    pub setback: Option<Error>,
+}
+
+pub(crate) struct Stale {
+    /// The latest obstacle.
+    pub cause: Error,
+    /// When the node was last current.
+    pub since: SystemTime,
 }
 
 /// Requests to the verifier, numbered from 1. One check serves all that were made before it.
@@ -60,50 +60,54 @@ impl Checks {
     }
 }
 
-/// Why the latest attempt to write a lease's marker or to restore bindings failed.
-pub(crate) struct LeaseTrouble {
-    pub error: Error,
-    pub attempted: Instant,
-}
-
 impl State {
+    pub fn cause(&self) -> Option<&Error> {
+        self.stale.as_ref().map(|stale| &stale.cause)
+    }
+
+    fn stale_since(&self) -> Option<SystemTime> {
+        self.stale.as_ref().map(|stale| stale.since)
+    }
+
     pub fn is_stopped(&self) -> bool {
-        matches!(self.stale, Some(Error::Stopped))
+        matches!(self.cause(), Some(Error::Stopped))
     }
 
     /// Why the node is stale, if waiting will not cure it.
     pub fn lasting_error(&self) -> Option<&Error> {
-        self.stale.as_ref().filter(|cause| !matches!(cause, Error::Unavailable { .. }))
-    }
-
-    /// How many keys there are under the prefix.
-    pub fn keys(&self) -> usize {
-        self.bindings + self.other_keys.len()
+        self.cause().filter(|cause| !matches!(cause, Error::Unavailable { .. }))
     }
 
     /// Stopping is final, whatever a task that is still winding down reports.
-    fn set_stale(&mut self, cause: Option<Error>) {
+    fn set_stale(&mut self, cause: Error) {
         if !self.is_stopped() {
-            self.stale = cause;
+            let since = self.stale_since().unwrap_or_else(SystemTime::now);
+            self.stale = Some(Stale { cause, since });
         }
     }
 }
 
 impl Shared {
     pub fn new(options: Options) -> Self {
-        let layout = Layout::new(&options.prefix, &options.config);
+        let state = State {
+            view: View::new(Owner::random()),
+            stale: None,
+            is_following: false,
+            checks: Checks::default(),
+            has_asked_for_lease: false,
+            setback: None,
+        };
         Self {
+            layout: Layout::new(&options.prefix),
             options,
-            layout,
             connection: watch::Sender::default(),
-            state: watch::Sender::default(),
-            reserved: parking_lot::Mutex::default(),
-            has_left: Mutex::new(false),
+            state: watch::Sender::new(state),
+            refuses_routes: CachePadded::default(),
         }
     }
 
     pub fn revision(&self) -> i64 {
-        self.state.borrow().revision
+        self.state.borrow().view.revision
     }
 
     /// Waits until `read` finds what it is looking for.
@@ -118,111 +122,129 @@ impl Shared {
         }
     }
 
-    /// Changes the state, and wakes those who wait on it.
-    pub fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        let mut result = None;
-        self.state.send_modify(|state| result = Some(change(state)));
-        result.expect("`send_modify` calls its argument")
-    }
-
     pub async fn reaches(&self, revision: i64) {
-        self.until(|state| (state.revision >= revision).then_some(())).await;
+        self.until(|state| (state.view.revision >= revision).then_some(())).await;
     }
 
+    /// The member to write to, if the node follows one.
+    pub fn followed(&self, state: &State) -> Option<Connection> {
+        state.is_following.then(|| self.connection.borrow().clone())?
+    }
+
+    /// Ends a wait when the node meets an error that waiting will not cure.
+    pub async fn unless_hopeless<T>(&self, wait: impl Future<Output = T>) -> Result<T, Error> {
+        tokio::select! {
+            biased;
+            done = wait => Ok(done),
+            error = self.until(|state| state.lasting_error().cloned()) => Err(error),
+        }
+    }
+
+    /// Why a call ran out of time before it had changed anything.
+    pub fn obstacle(&self) -> Error {
+        let state = self.state.borrow();
+        let unexplained = || Error::unavailable("it has not answered the node's requests in time");
+        state.cause().or(state.setback.as_ref()).cloned().unwrap_or_else(unexplained)
+    }
+}
+
+/// Being current, stale or stopped.
+impl Shared {
     /// Notes that a watch is open on a store at revision `head`. A stale node stays so.
     pub fn attach(&self, head: i64, cause: Error) {
         self.state.send_modify(|state| {
             state.is_following = true;
-            state.set_stale(state.stale.is_some().then_some(cause));
+            if state.stale.is_some() {
+                state.set_stale(cause);
+            }
             // A store restored from a backup may never reach what was asked of the old one.
             state.checks.through = state.checks.through.min(head);
         });
     }
 
     pub fn set_current(&self) {
-        self.state.send_modify(|state| state.set_stale(None));
+        self.state.send_modify(|state| {
+            if !state.is_stopped() {
+                state.stale = None;
+                self.refuses_routes.store(false, Ordering::Relaxed);
+            }
+        });
     }
 
     pub fn detach(&self, cause: Error) {
         self.state.send_modify(|state| {
             state.is_following = false;
-            state.set_stale(Some(cause));
+            state.set_stale(cause);
+            self.refuses_routes.fetch_or(state.is_stopped(), Ordering::Relaxed);
         });
         self.connection.send_replace(None);
     }
 
-    /// Part of every write, so that none lands in a table that was converted or wiped.
-    pub fn format_is(&self, has_groups: bool) -> Compare {
-        let record = self.layout.format_record(has_groups);
+    /// The task that stops the node from routing once it has been stale for too long.
+    pub async fn limit_staleness(&self) {
+        loop {
+            let since = Some(self.until(State::stale_since).await);
+            let recovery = || self.until(|state| (state.stale_since() != since).then_some(()));
+            if timeout(self.options.max_staleness, recovery()).await.is_err() {
+                self.state.send_modify(|state| {
+                    self.refuses_routes.fetch_or(state.stale_since() == since, Ordering::Relaxed);
+                });
+                recovery().await;
+            }
+        }
+    }
+
+    #[inline]
+    pub fn may_route(&self) -> Result<(), crate::Error> {
+        if self.refuses_routes.load(Ordering::Relaxed) { self.refusal() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn refusal(&self) -> Result<(), crate::Error> {
+        match &self.state.borrow().stale {
+            Some(Stale { cause: Error::Stopped, .. }) => Err(crate::Error::Stopped),
+            Some(Stale { since, .. }) => Err(crate::Error::Stale { since: *since }),
+            // It has just caught up.
+            None => Ok(()),
+        }
+    }
+}
+
+/// Waiting for the copy.
+impl Shared {
+    /// Part of a write that needs no fence, so that it lands in no table that was converted or wiped.
+    pub fn format_is_unchanged(&self) -> Compare {
+        let record = self.state.borrow().view.format.record();
         Compare::value(self.layout.format_key(), CompareOp::Equal, record)
     }
 
-    /// Whether the lease's marker was last written at `revision`, or is absent if that is 0.
-    pub fn marker_is_from(&self, lease: i64, revision: i64) -> Compare {
-        Compare::mod_revision(self.layout.marker_key(lease), CompareOp::Equal, revision)
-    }
-
-    /// Waits until the node shows `revision`, which may have no event under the prefix, and returns
-    /// the revision that proves it.
+    /// Waits until the node shows `revision`, which may have no event under the prefix.
     ///
     /// A watch is silent about such a revision, and etcd's progress notifications can overtake
     /// events in older releases. So the node makes an event of its own and waits for that. If it
     /// cannot write, it has the verifier compare the tables instead.
-    pub async fn catch_up(&self, connection: Option<&Connection>, revision: i64) -> i64 {
+    pub async fn catch_up(&self, connection: &Connection, revision: i64) {
         if self.revision() >= revision {
-            return revision;
+            return;
         }
         let touch = TxnOp::put(self.layout.sync_key(), [], None);
-        let has_groups = self.state.borrow().format.has_groups;
-        let txn = Txn::new().when([self.format_is(has_groups)]).and_then([touch]);
-        if let Some(connection) = connection
-            && let Ok(response) = connection.txn(txn).await
-            && response.succeeded()
-        {
-            let touched = revision_of(response.header());
-            self.reaches(touched).await;
-            return touched;
+        let txn = Txn::new().when([self.format_is_unchanged()]).and_then([touch]);
+        match connection.txn(txn).await {
+            Ok(answer) if answer.succeeded() => self.reaches(revision_of(answer.header())).await,
+            _ => self.verified(revision).await,
         }
-        self.verified(revision).await;
-        revision
     }
 
     /// Waits until a check that began after this call has found the copy right, at `through` or
     /// later.
     pub async fn verified(&self, through: i64) {
-        let request = self.change(|State { checks, .. }| {
+        let mut request = 0;
+        self.state.send_modify(|State { checks, .. }| {
             checks.asked += 1;
             checks.through = checks.through.max(through);
-            checks.asked
+            request = checks.asked;
         });
-        let is_done = |state: &State| state.checks.passed >= request && state.revision >= through;
-        self.until(|state| is_done(state).then_some(())).await;
-    }
-
-    /// Waits for lapsed bindings that are `wanted` and will not be restored, and forgets them.
-    pub async fn take_lapsed(
-        &self,
-        wanted: impl Fn(&Key) -> bool,
-    ) -> Result<Vec<(Key, Value)>, Error> {
-        loop {
-            let keys = self.until(|state| match state.stale {
-                Some(Error::Stopped) => Some(Err(Error::Stopped)),
-                // Only a current node knows which of them have been bound again.
-                None if !self.options.restores => {
-                    let keys = state.holdings.surely_lapsed().map(|(key, _)| key);
-                    let keys: Vec<_> = keys.filter(|key| wanted(key)).cloned().collect();
-                    (!keys.is_empty()).then_some(Ok(keys))
-                }
-                _ => None,
-            });
-            let keys = keys.await?;
-            let taken: Vec<_> = self.change(|State { holdings, .. }| {
-                keys.iter().filter_map(|key| holdings.lapsed.remove_entry(key)).collect()
-            });
-            // Another caller may have taken them first.
-            if !taken.is_empty() {
-                return Ok(taken);
-            }
-        }
+        self.until(|state| (state.checks.passed >= request).then_some(())).await;
+        self.reaches(through).await;
     }
 }

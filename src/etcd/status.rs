@@ -16,10 +16,11 @@ pub struct Status {
 
 impl Status {
     pub(super) fn of(state: &State) -> Self {
+        let (view, own) = (&state.view, state.view.own_standing());
         Self {
-            revision: state.revision.cast_unsigned(),
-            stale: state.stale.clone(),
-            lapsed: state.holdings.lapsed.len(),
+            revision: view.revision.cast_unsigned(),
+            stale: state.cause().cloned(),
+            lapsed: view.lapsed + if own.is_dormant() { own.claims } else { 0 },
         }
     }
 

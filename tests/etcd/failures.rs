@@ -44,6 +44,7 @@ async fn no_acknowledged_bind_is_lost_when_the_leader_is_killed() {
         _ = join_all(writers) => unreachable!(),
     };
 
+    assert!(nodes.iter().all(|node| node.route("a").is_ok()), "an election stopped the routing");
     let newcomer = join(&cluster, killed).await;
     for node in nodes.iter().chain([&newcomer]) {
         insist(|| node.sync()).await;
@@ -175,6 +176,7 @@ async fn a_timed_out_write_says_its_outcome_is_unknown_and_the_node_moves_on() {
     let endpoints = [relay.endpoint.clone(), cluster.endpoint(0)];
     let node = Node::join(options(endpoints).with_timeout(SHORT_TIMEOUT)).await;
     let node = node.unwrap();
+    insist(|| node.bind("earlier", "q")).await;
 
     relay.set(Link::Muted);
     let error = node.bind("a", "q").await.unwrap_err();
@@ -233,7 +235,7 @@ async fn a_join_passes_over_a_learner() {
 }
 
 #[test]
-fn a_node_whose_runtime_has_gone_routes_on_and_says_so() {
+fn a_node_whose_runtime_has_gone_refuses_to_route() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let cluster = runtime.block_on(Cluster::start(1));
     let node = runtime.block_on(join(&cluster, 0));
@@ -250,5 +252,5 @@ fn a_node_whose_runtime_has_gone_routes_on_and_says_so() {
 
     drop(runtime);
     assert!(matches!(node.status().cause(), Some(Error::Stopped)));
-    assert_eq!(routed(&node, "a"), ["q"]);
+    assert!(matches!(node.route("a"), Err(topicswap::Error::Stopped { .. })));
 }

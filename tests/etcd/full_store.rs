@@ -68,7 +68,7 @@ async fn a_node_that_cannot_restore_says_so_unbinds_and_restores_the_rest_later(
     assert_eq!(routed(&node, "a"), ["durable"]);
     assert_eq!((node.status().cause(), node.status().lapsed_bindings()), (None, 2));
     assert_eq!(node.unbind("a", "durable").await.unwrap().removed(), 1);
-    assert_eq!(node.unbind("a", "gone").await.unwrap().removed(), 0);
+    assert_eq!(node.unbind("a", "gone").await.unwrap().removed(), 1);
     assert!(matches!(node.bind_with("a", "new", "", Leased).await, Err(Error::Refused { .. })));
 
     alarm(&cluster, AlarmAction::Deactivate).await;
@@ -81,13 +81,15 @@ async fn a_node_that_cannot_restore_says_so_unbinds_and_restores_the_rest_later(
 async fn a_bind_that_a_full_store_left_in_doubt_holds_up_no_unbind() {
     let cluster = Cluster::start(1).await;
     let node = join(&cluster, 0).await;
-    for destination in ["gone", "kept"] {
+    for destination in ["beside", "gone", "kept"] {
         node.bind_with("a", destination, "", Leased).await.unwrap();
     }
     alarm(&cluster, AlarmAction::Activate).await;
 
     let bind = || node.bind_with("a", "new", "", Leased);
-    assert!(matches!(bind().await, Err(Error::OutcomeUnknown { .. })));
+    let (bound, beside_it) = tokio::join!(bind(), node.unbind("a", "beside"));
+    assert!(matches!(bound, Err(Error::OutcomeUnknown { .. })), "{bound:?}");
+    assert_eq!(beside_it.unwrap().removed(), 1);
     assert!(matches!(bind().await, Err(Error::Refused { .. })));
     assert_eq!(node.unbind_all("gone").await.unwrap().removed(), 1);
     node.sync().await.unwrap();

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use etcd_client::DeleteOptions;
-use futures::FutureExt;
 use topicswap::etcd::Lifetime::{Durable, Leased};
 use topicswap::etcd::{Batch, Error};
 use topicswap::{Config, Dialect};
@@ -60,7 +58,7 @@ async fn the_first_membership_marks_the_table_and_disturbs_no_node() {
     assert!(node.join_group("#/a", "crew", "q", "", Durable).await.is_err());
     assert_eq!(format_record(&cluster).await, plain);
 
-    // A full batch, and writes that were sent under the old record.
+    // A batch, and writes that were sent under the old record.
     let mut batch = Batch::new();
     (0..128).for_each(|n| batch.join("a", "crew", n.to_string(), "", Durable));
     let binds = futures::future::try_join_all((0..20).map(|n| other.bind("b", n.to_string())));
@@ -112,31 +110,7 @@ async fn leased_memberships_are_restored_as_memberships() {
     let before = table(&node);
     revoke_every_lease(&cluster).await;
     assert_eq!(answers(&node, "a").await, ["ann", "bob"]);
-
-    // The table starts again without groups, so the restore must announce them.
-    let everything = Some(DeleteOptions::new().with_prefix());
-    cluster.client(0).await.delete(PREFIX, everything).await.unwrap();
-    insist(|| node.sync()).await;
     assert_eq!(table(&node), before);
-    assert_eq!(format_record(&cluster).await, "topicswap/1 amqp groups");
-}
-
-#[tokio::test]
-async fn a_lapsed_membership_is_never_handed_over_as_a_plain_binding() {
-    let cluster = Cluster::start(1).await;
-    let node = Node::join(options([cluster.endpoint(0)]).with_restore(false)).await.unwrap();
-    node.join_group("a", "crew", "member", "v", Leased).await.unwrap();
-    node.bind_with("a", "plain", "", Leased).await.unwrap();
-    revoke_every_lease(&cluster).await;
-
-    let plain = node.lapsed().await.unwrap();
-    assert!(plain.iter().map(|(_, destination, _)| destination).eq(["plain"]));
-    assert!(node.lapsed().now_or_never().is_none());
-    assert_eq!(node.status().lapsed_bindings(), 1);
-    let [member] = &node.all_lapsed().await.unwrap()[..] else { panic!("not one membership") };
-    assert_eq!((member.pattern.as_bytes(), member.group.as_deref()), (&b"a"[..], Some("crew")));
-    assert_eq!((&*member.destination, &*member.value), ("member", &b"v"[..]));
-    assert_eq!(node.status().lapsed_bindings(), 0);
 }
 
 #[tokio::test]

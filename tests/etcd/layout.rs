@@ -1,6 +1,6 @@
 //! What is stored in etcd. Tables outlive releases: these bytes may never change for version 1.
 
-use etcd_client::{DeleteOptions, GetOptions};
+use etcd_client::GetOptions;
 use topicswap::Dialect;
 use topicswap::etcd::{self, Error, Lifetime, Options};
 
@@ -22,32 +22,44 @@ async fn version_1_is_written_as_these_bytes() {
     let cluster = Cluster::start(1).await;
     let node = ByteNode::join(options([cluster.endpoint(0)])).await.unwrap();
     let mut expected = Vec::new();
-    for (n, [pattern, destination, value, key]) in VERSION_1.into_iter().enumerate() {
-        let lifetime = [Lifetime::Durable, Lifetime::Leased][n % 2];
-        let bind = node.bind_with(pattern, destination, value, lifetime);
-        bind.await.unwrap();
+    for [pattern, destination, value, key] in VERSION_1 {
+        node.bind_with(pattern, destination, value, Lifetime::Durable).await.unwrap();
         expected.push((key.to_vec(), value.to_vec()));
     }
-    let mut client = cluster.client(0).await;
-    client.put("/elsewhere", "", None).await.unwrap();
+    write_elsewhere(&cluster).await;
     node.sync().await.unwrap();
 
-    let lease = client.leases().await.unwrap().leases()[0].id();
     expected.push((b"/t/format".into(), b"topicswap/1 amqp".into()));
-    expected.push((format!("/t/lease/{lease:016x}").into(), vec![]));
     expected.push((b"/t/sync".into(), vec![]));
     assert_eq!(stored(&cluster).await, expected);
+}
 
-    let entries = client.get(PREFIX, Some(GetOptions::new().with_prefix()));
-    let entries = entries.await.unwrap();
-    let leases: Vec<_> = entries.kvs().iter().map(|entry| entry.lease()).collect();
-    assert_eq!(leases, [0, lease, 0, lease, 0, lease, 0]);
+#[tokio::test]
+async fn leased_bindings_are_written_as_these_bytes_and_read_from_them() {
+    let cluster = Cluster::start(1).await;
+    let node = join(&cluster, 0).await;
+    node.bind_with("order.#", "audit", "qos=1", Lifetime::Leased).await.unwrap();
+    node.join_group("jobs.*", "crew", "audit", "", Lifetime::Leased).await.unwrap();
 
-    revoke_every_lease(&cluster).await;
-    node.sync().await.unwrap();
-    expected[5].1 = b"restored".into();
-    assert_eq!(stored(&cluster).await, expected);
-    assert_eq!(node.skipped_keys(), []);
+    let mut client = cluster.client(0).await;
+    let id = client.leases().await.unwrap().leases()[0].id();
+    let expected = [
+        (format!("/t/b/5:audit-14:.4:crew/jobs.*@{id:016x}"), "", 0),
+        (format!("/t/b/5:audit-8:/order.#@{id:016x}"), "qos=1", 0),
+        ("/t/format".into(), "topicswap/1 amqp groups owners", 0),
+        (format!("/t/lease/{id:016x}"), "", id),
+        (format!("/t/owner/{id:016x}"), "keep=300", 0),
+    ];
+    let all = client.get(PREFIX, Some(GetOptions::new().with_prefix())).await.unwrap();
+    let found = all
+        .kvs()
+        .iter()
+        .map(|at| (at.key_str().unwrap().into(), at.value_str().unwrap(), at.lease()));
+    assert_eq!(found.collect::<Vec<_>>(), expected);
+
+    let reader = join(&cluster, 0).await;
+    assert_eq!((table(&reader), reader.skipped_keys()), (table(&node), vec![]));
+    assert_eq!(reader.snapshot().len(), 2);
 }
 
 #[tokio::test]
@@ -131,21 +143,6 @@ async fn a_newer_format_is_refused_by_joiners_and_by_running_nodes() {
     assert!(matches!(status.cause(), Some(Error::UnknownFormat { .. })));
     assert_eq!(routed(&node, "a"), ["q"]);
     assert_eq!(stored(&cluster).await.len(), 1, "nothing was written");
-}
-
-#[tokio::test]
-async fn a_wiped_prefix_starts_again_with_the_live_nodes_bindings() {
-    let cluster = Cluster::start(1).await;
-    let node = join(&cluster, 0).await;
-    node.bind("a", "durable").await.unwrap();
-    let leased = node.bind_with("a", "leased", "", Lifetime::Leased);
-    leased.await.unwrap();
-
-    let everything = Some(DeleteOptions::new().with_prefix());
-    let mut client = cluster.client(0).await;
-    client.delete(PREFIX, everything).await.unwrap();
-    node.bind("a", "new").await.unwrap();
-    assert_eq!(routed(&node, "a"), ["leased", "new"]);
 }
 
 #[tokio::test]

@@ -45,7 +45,6 @@ async fn a_node_that_outlives_its_lease_restores_what_is_still_its_own() {
         let node = Node::join(options([&relay.endpoint]).with_lease_ttl(TTL)).await;
         let (node, other) = (node.unwrap(), join(&cluster, 0).await);
 
-        // More than one transaction's worth, by count and by size.
         for hundred in 0..3 {
             let mut batch = Batch::new();
             for n in 0..100 {
@@ -90,38 +89,60 @@ async fn a_node_that_outlives_its_lease_restores_what_is_still_its_own() {
 }
 
 #[tokio::test]
-async fn an_unbind_that_races_an_expiry_is_not_undone() {
-    let cluster = Cluster::start(1).await;
-    let relay = Relay::to(cluster.port(0)).await;
-    let node = Node::join(options([&relay.endpoint])).await.unwrap();
-    node.bind_with("a", "kept", "", Leased).await.unwrap();
-    node.bind_with("a", "gone", "", Leased).await.unwrap();
-
-    // The unbind reaches etcd after the expiry, and before the node can have heard of it.
-    relay.set(Link::Muted);
-    revoke_every_lease(&cluster).await;
-    let reopen = async {
-        tokio::time::sleep(Duration::from_millis(300)).await;
+async fn bind_leaves_an_existing_binding_as_it_is() {
+    let scene = Scene::new(|options| options).await;
+    let Scene { owner, other, relay, .. } = &scene;
+    other.bind_with("a", "durable", "v", Durable).await.unwrap();
+    // The owner's bind is planned before it has heard of this binding.
+    relay.set(Link::Deaf);
+    let lease_first = async {
+        eventually("the bind is on its way", || relay.has_held_back("unheard")).await;
+        let leased = other.bind_with("a", "unheard", "v", Leased).await;
         relay.set(Link::Open);
+        leased
     };
-    let (unbound, ()) = tokio::join!(node.unbind("a", "gone"), reopen);
+    tokio::try_join!(owner.bind("a", "unheard"), lease_first).unwrap();
+    for node in [owner, other] {
+        node.bind("a", "kept").await.unwrap();
+        node.bind("a", "durable").await.unwrap();
+        assert!(table(node).values().eq(["v"; 4]));
+    }
 
-    assert_eq!(unbound.unwrap().removed(), 1);
-    node.sync().await.unwrap();
-    assert_eq!(routed(&node, "a"), ["kept"]);
+    // A binding that is hidden does not count as existing.
+    scene.outlast_the_lease().await;
+    other.bind("a", "gone").await.unwrap();
+    assert_eq!(routed(other, "a"), ["durable", "gone", "unheard"]);
+    scene.reconnect().await;
+    tokio::try_join!(owner.leave(), other.leave()).unwrap();
+    assert_eq!(routed(&join(&scene.cluster, 0).await, "a"), ["durable", "gone"]);
 }
 
 #[tokio::test]
-async fn restoring_fits_a_cluster_with_lower_limits_than_the_options_say() {
-    let cluster = Cluster::start_with(1, &["--max-txn-ops=8"], None).await;
-    let node = join(&cluster, 0).await;
-    for n in 0..20 {
-        let bind = node.bind_with("a", n.to_string(), "", Leased);
-        bind.await.unwrap();
+async fn a_binding_that_several_nodes_have_leased_lasts_as_long_as_any_of_them() {
+    let Scene { cluster, owner: first, other: bystander, relay: _relay } =
+        Scene::new(|options| options).await;
+    let value_is = async |expected: &str| {
+        let value = || table(&first).remove(&("a".into(), "kept".into()));
+        eventually(expected, || value().as_deref() == Some(expected)).await;
+    };
+    bystander.sync().await.unwrap();
+    let observer = Observer::start(&bystander, |table| assert_eq!(table.len(), 2));
+    for leaves in [true, false] {
+        let second = Node::join(options([cluster.endpoint(0)]).with_lease_ttl(TTL)).await.unwrap();
+        second.bind_with("a", "kept", "later", Leased).await.unwrap();
+        value_is("later").await;
+        if leaves {
+            second.leave().await.unwrap();
+        }
+        drop(second);
+        value_is("v").await;
     }
-    revoke_every_lease(&cluster).await;
-    node.sync().await.unwrap();
-    assert_eq!(routed(&node, "a").len(), 20);
+    observer.finish();
+
+    // One unbind undoes them all.
+    bystander.bind_with("a", "kept", "", Leased).await.unwrap();
+    assert_eq!(bystander.unbind("a", "kept").await.unwrap().removed(), 1);
+    assert_eq!(routed(&bystander, "a"), ["gone"]);
 }
 
 #[tokio::test]
@@ -154,7 +175,6 @@ async fn leaving_removes_leased_bindings_at_once_and_stops_every_clone() {
     assert_eq!(routed(&other, "a"), ["moved", "promoted"]);
     assert!(matches!(node.status().cause(), Some(Error::Stopped)));
     assert!(matches!(node.bind("b", "q").await, Err(Error::Stopped)));
-    assert!(node.has_match("a").unwrap());
     node.leave().await.unwrap();
 }
 

@@ -1,7 +1,7 @@
 //! A `Config`'s limits, on nodes that agree and nodes that do not.
 
 use futures::future::join_all;
-use topicswap::etcd::{Batch, Error, Lifetime};
+use topicswap::etcd::{Batch, Error, Lifetime, Options};
 use topicswap::{Config, Dialect};
 
 use super::cluster::Cluster;
@@ -35,6 +35,62 @@ async fn limits_on_patterns_belong_to_the_table() {
     assert_eq!(routed(&join_with(&cluster, stored).await.unwrap(), &long), ["q"]);
     let error = join_with(&cluster, Config::new(Dialect::Nats)).await.unwrap_err();
     assert!(matches!(error, Error::OtherDialect { stored: Dialect::Amqp, .. }), "{error}");
+}
+
+#[tokio::test]
+async fn nodes_that_read_and_cache_keys_differently_share_a_table() {
+    let cluster = Cluster::start(1).await;
+    let config = |allowed| {
+        Config::new(Dialect::Mqtt).with_wildcards_in_keys(allowed).with_thread_cache(allowed)
+    };
+    let lenient = join_with(&cluster, config(true)).await.unwrap();
+    let strict = join_with(&cluster, config(false)).await.unwrap();
+    strict.bind("a/#", "q").await.unwrap();
+    lenient.sync().await.unwrap();
+    assert_eq!(routed(&lenient, "a/+"), ["q"]);
+    assert!(strict.route("a/+").is_err());
+    assert_eq!(format_record(&cluster).await, "topicswap/1 mqtt");
+}
+
+#[tokio::test]
+async fn a_dialect_and_a_config_combine_in_either_order() {
+    let cluster = Cluster::start(1).await;
+    let (plain, config) = (options([cluster.endpoint(0)]), Config::default().with_max_words(3));
+    let config = config.with_max_bindings(1);
+    let combined: [Options; 3] = [
+        plain.clone().with_config(config.clone()).with_dialect(Dialect::Mqtt),
+        plain.clone().with_dialect(Dialect::Mqtt).with_config(config),
+        plain
+            .with_config(Config::new(Dialect::Nats).with_max_words(3).with_max_bindings(1))
+            .with_dialect(Dialect::Mqtt),
+    ];
+    for options in combined {
+        let node = Node::join(options).await.unwrap();
+        assert_eq!(format_record(&cluster).await, "topicswap/1 mqtt max-bytes=65535 max-words=3");
+        node.bind("a/+", "q").await.unwrap();
+        assert!(matches!(node.bind("b/+", "q").await, Err(Error::TooManyBindings { .. })));
+        assert!(node.route("a/+").is_err());
+    }
+}
+
+#[tokio::test]
+async fn symbols_belong_to_the_table() {
+    let cluster = Cluster::start(1).await;
+    let paths = Config::new(Dialect::Amqp).with_symbols(b'/', "*", "**").unwrap();
+    let options = options([cluster.endpoint(0)]).with_config(paths.clone());
+    let node = Node::join(options.with_dialect(Dialect::Amqp)).await.unwrap();
+    node.bind_with("src/**/mod.rs", "q", "", Lifetime::Leased).await.unwrap();
+    assert_eq!(format_record(&cluster).await, "topicswap/1 amqp separator=/ one=* many=** owners");
+
+    let error = join_with(&cluster, Config::default()).await.unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "the table in etcd spells patterns with the separator `/` and the wildcards `*` and `**`, \
+         and this node is set to the separator `.` and the wildcards `*` and `#`"
+    );
+    let Error::OtherSymbols { stored, .. } = error else { panic!("{error}") };
+    assert_eq!(*stored, paths);
+    assert_eq!(routed(&join_with(&cluster, *stored).await.unwrap(), "src/a/b/mod.rs"), ["q"]);
 }
 
 #[tokio::test]

@@ -5,16 +5,16 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use etcd_client::{Client, DeleteOptions, GetOptions, LeaseGrantOptions, PutOptions};
+use etcd_client::{Client, GetOptions, LeaseGrantOptions, PutOptions};
 use serde::Deserialize;
 use topicswap::etcd::Lifetime::{Durable, Leased};
-use topicswap::etcd::{self, Options};
+use topicswap::etcd::{self, Batch, Options};
 use topicswap::{Config, Dialect};
 
 use super::cluster::Cluster;
 use super::support::*;
 
-/// A line of `tests/data/etcd_format_1.jsonl` or `etcd_format_1_limits.jsonl`.
+/// A line of `tests/data/etcd_format_1*.jsonl`.
 #[derive(Deserialize)]
 struct Recording {
     dialect: String,
@@ -23,8 +23,8 @@ struct Recording {
     prefix: String,
     /// Key, value and lease.
     keys: Vec<(String, String, i64)>,
-    /// Pattern, destination and value.
-    bindings: Vec<[String; 3]>,
+    /// Pattern, destination and value, and then the group of a membership.
+    bindings: Vec<Vec<String>>,
 }
 
 /// In a recording, each character stands for one byte.
@@ -32,24 +32,28 @@ fn bytes(text: &str) -> Vec<u8> {
     text.chars().map(|character| u8::try_from(character).unwrap()).collect()
 }
 
-/// The keys and values that last beyond a lease and a `sync()`.
-async fn lasting_keys(client: &mut Client, prefix: &str) -> Vec<(Vec<u8>, Vec<u8>)> {
+/// The keys and values of the bindings.
+async fn binding_keys(client: &mut Client, prefix: &str) -> Vec<(Vec<u8>, Vec<u8>)> {
     let mut answer = client.get(prefix, Some(GetOptions::new().with_prefix())).await.unwrap();
     let entries = answer.take_kvs().into_iter().map(|entry| entry.into_key_value());
-    let passing = ["sync", "lease/"].map(|name| format!("{}/{name}", prefix.trim_end_matches('/')));
-    entries
-        .filter(|(key, _)| !passing.iter().any(|name| key.starts_with(name.as_bytes())))
-        .collect()
+    let others = ["sync", "lease/", "owner/", "format"]
+        .map(|name| format!("{}/{name}", prefix.trim_end_matches('/')));
+    entries.filter(|(key, _)| !others.iter().any(|name| key.starts_with(name.as_bytes()))).collect()
 }
 
 #[tokio::test]
-async fn tables_from_b156071_open_whole_take_groups_and_are_written_alike() {
+async fn tables_from_b156071_open_whole_and_are_written_alike() {
     check_recordings(include_str!("../data/etcd_format_1.jsonl")).await;
 }
 
 #[tokio::test]
-async fn tables_from_967a6af_open_whole_take_groups_and_are_written_alike() {
+async fn tables_from_967a6af_open_whole_and_are_written_alike() {
     check_recordings(include_str!("../data/etcd_format_1_limits.jsonl")).await;
+}
+
+#[tokio::test]
+async fn tables_from_3c59786_open_whole_and_are_written_alike() {
+    check_recordings(include_str!("../data/etcd_format_1_groups.jsonl")).await;
 }
 
 async fn check_recordings(file: &str) {
@@ -77,33 +81,86 @@ async fn check_recordings(file: &str) {
         let options = options.with_timeout(PATIENCE);
         let node = etcd::Node::<Vec<u8>>::join(options.clone()).await.unwrap();
         node.sync().await.unwrap();
-        let expected: BTreeSet<_> =
-            recording.bindings.iter().map(|parts| parts.each_ref().map(|p| bytes(p))).collect();
-        let snapshot = node.snapshot();
-        let found = snapshot.bindings().map(|binding| {
-            let pattern = binding.pattern().as_bytes().to_vec();
-            [pattern, binding.destination().clone(), binding.value().to_vec()]
-        });
-        assert!(found.collect::<BTreeSet<_>>() == expected, "{dialect}");
+        let expected: BTreeSet<Vec<_>> = recording
+            .bindings
+            .iter()
+            .map(|parts| parts.iter().map(|p| bytes(p)).collect())
+            .collect();
+        let found = || -> BTreeSet<Vec<_>> {
+            let snapshot = node.snapshot();
+            let found = snapshot.bindings().map(|one| {
+                let parts = [
+                    one.pattern().as_bytes().to_vec(),
+                    one.destination().clone(),
+                    one.value().to_vec(),
+                ];
+                parts.into_iter().chain(one.group().map(Into::into)).collect()
+            });
+            found.collect()
+        };
+        assert!(found() == expected, "{dialect}");
         assert_eq!(node.skipped_keys(), []);
-        let released = lasting_keys(&mut client, prefix).await;
-        assert_eq!(released.len(), expected.len() + 1);
+        let released = binding_keys(&mut client, prefix).await;
+        assert_eq!(released.len(), expected.len());
 
-        // A release accepts no record but its own, so the change is what makes it refuse the table.
+        // Using what is new changes no key but the format record, which a release then refuses.
         node.join_group("jobs", "crew", "member", "", Leased).await.unwrap();
-        assert_eq!(node.snapshot().len(), expected.len() + 1);
-        node.leave().await.unwrap();
-        let mut upgraded = released.clone();
-        upgraded.last_mut().unwrap().1.extend(b" groups");
-        assert!(lasting_keys(&mut client, prefix).await == upgraded, "{dialect}");
+        node.unbind_all("member").await.unwrap();
+        assert!(binding_keys(&mut client, prefix).await == released, "{dialect}");
+        let (key, record, _) =
+            recording.keys.iter().find(|(key, ..)| key.ends_with("/format")).unwrap();
+        let upgraded = format!("{} groups owners", record.trim_end_matches(" groups"));
+        assert_eq!(
+            client.get(bytes(key), None).await.unwrap().kvs()[0].value(),
+            upgraded.as_bytes()
+        );
 
-        client.delete(prefix, Some(DeleteOptions::new().with_prefix())).await.unwrap();
-        let node = etcd::Node::<Vec<u8>>::join(options).await.unwrap();
-        for [pattern, destination, value] in expected {
-            node.bind_with(pattern, destination, value, Durable).await.unwrap();
+        // A transfer knows which of the release's bindings are leased, and so `leave` takes them.
+        for destination in expected.iter().map(|parts| &parts[1]).collect::<BTreeSet<_>>() {
+            node.transfer(destination.clone(), destination.clone()).await.unwrap();
         }
-        assert!(lasting_keys(&mut client, prefix).await == released, "{dialect}");
+        assert!(found() == expected, "{dialect}");
+        node.leave().await.unwrap();
+        let is_durable =
+            |key: &[u8]| recording.keys.iter().any(|at| bytes(&at.0) == key && at.2 == 0);
+        let durable: Vec<_> = released.iter().filter(|(key, _)| is_durable(key)).cloned().collect();
+        assert!(binding_keys(&mut client, prefix).await == durable, "{dialect}");
+
+        // Each can be removed, and written again unless it is a pattern that is now refused.
+        let node = etcd::Node::<Vec<u8>>::join(options).await.unwrap();
+        let (mut unbinds, mut binds) = (Batch::new(), Batch::new());
+        let is_refused = |text: &[u8]| text.windows(7).any(|bytes| bytes == b"$share/");
+        for parts in &expected {
+            let (pattern, to, value) = (&parts[0], &parts[1][..], &parts[2]);
+            let group = parts.get(3).map(|name| str::from_utf8(name).unwrap());
+            match group {
+                Some(group) => unbinds.leave(pattern, group, to),
+                None => unbinds.unbind(pattern, to),
+            }
+            match group {
+                _ if is_refused(pattern) => assert!(node.bind(pattern, to).await.is_err()),
+                Some(group) => binds.join(pattern, group, to, value, Durable),
+                None => binds.bind_with(pattern, to, value, Durable),
+            }
+        }
+        assert_eq!(node.commit(unbinds).await.unwrap().removed(), durable.len());
+        node.commit(binds).await.unwrap();
+        let allowed: Vec<_> = released.into_iter().filter(|(key, _)| !is_refused(key)).collect();
+        assert!(binding_keys(&mut client, prefix).await == allowed, "{dialect}");
     }
+}
+
+#[tokio::test]
+async fn a_stored_pattern_of_another_dialect_opens_and_can_be_moved_and_removed() {
+    let cluster = Cluster::start(1).await;
+    for (key, value) in [("/t/format", "topicswap/1 amqp"), ("/t/b/3:old/barn/+/camera", "")] {
+        cluster.client(0).await.put(key, value, None).await.unwrap();
+    }
+    let node = join(&cluster, 0).await;
+    assert!(node.bind("barn/+/camera", "q").await.is_err());
+    node.transfer("old", "new").await.unwrap();
+    assert_eq!(routed(&node, "barn/+/camera"), ["new"]);
+    assert_eq!(node.unbind("barn/+/camera", "new").await.unwrap().removed(), 1);
 }
 
 /// A process that runs `released/node.rs`.
@@ -142,7 +199,7 @@ impl Drop for ReleasedNode {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs the programs that `.ci/etcd released` builds"]
-async fn a_released_node_shares_a_table_until_it_has_groups() {
+async fn a_released_node_shares_a_table_until_it_has_owners_or_symbols() {
     let programs = std::env::var_os("TOPICSWAP_RELEASED_NODES").expect("run `.ci/etcd released`");
     for program in std::env::split_paths(&programs) {
         let cluster = Cluster::start(1).await;
@@ -150,24 +207,30 @@ async fn a_released_node_shares_a_table_until_it_has_groups() {
         assert_eq!(outcome, "joined");
         assert_eq!(released.ask("lease a old"), "1 bindings, 0 skipped");
 
-        // A transfer, several leases and a restore are all within the released format.
+        // Durable writes of any size, and the fence, are within the released format.
         let node = join(&cluster, 0).await;
-        node.transfer("old", "new").await.unwrap();
-        bind_numbered(&node, 0..1000, "q", "", Leased).await;
-        revoke_every_lease(&cluster).await;
-        node.sync().await.unwrap();
-        assert_eq!(released.ask("sync"), "1001 bindings, 0 skipped");
-        assert_eq!(released.ask("route a"), "new");
+        node.bind("a", "old").await.unwrap();
+        bind_numbered(&node, 0..1000, "p", "", Durable).await;
+        node.transfer("p", "q").await.unwrap();
+        eventually("it has them", || released.ask("sync") == "1001 bindings, 0 skipped").await;
 
-        node.join_group("a", "crew", "member", "", Durable).await.unwrap();
-        let refusal = r#"the table in etcd has the format "topicswap/1 amqp groups", and this release reads "topicswap/1 amqp""#;
+        node.bind_with("a", "new", "", Leased).await.unwrap();
+        assert_eq!(routed(&node, "a"), ["new", "old"]);
+        let refusal = r#"the table in etcd has the format "topicswap/1 amqp owners", and this release reads "topicswap/1 amqp""#;
         assert_eq!(ReleasedNode::start(&program, &cluster).1, refusal);
         assert_eq!(released.ask("lease b old"), refusal);
         assert_eq!(released.ask("sync"), refusal);
-        assert_eq!(released.ask("route a"), "new");
+        assert_eq!(released.ask("route a"), "old");
 
-        node.unbind_all("member").await.unwrap();
+        // The way back.
+        node.leave().await.unwrap();
         cluster.client(0).await.put("/t/format", "topicswap/1 amqp", None).await.unwrap();
         eventually("it is back", || released.ask("sync") == "1001 bindings, 0 skipped").await;
+
+        let cluster = Cluster::start(1).await;
+        let paths = Config::new(Dialect::Amqp).with_symbols(b'/', "*", "**").unwrap();
+        Node::join(options([cluster.endpoint(0)]).with_config(paths)).await.unwrap();
+        let outcome = ReleasedNode::start(&program, &cluster).1;
+        assert!(outcome.contains("has the format \"topicswap/1 amqp separator=/"), "{outcome}");
     }
 }

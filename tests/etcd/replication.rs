@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
+use etcd_client::GetOptions;
 use futures::future::join_all;
 use topicswap::etcd::{Batch, Lifetime};
 
@@ -50,12 +51,16 @@ async fn concurrent_writers_converge_and_batches_are_seen_whole() {
     join_all(writers).await;
     insist(|| nodes[0].bind("last", "word")).await;
 
-    let in_etcd: Table = (stored(&cluster).await.into_iter())
-        .filter_map(|(key, value)| {
-            let key = String::from_utf8(key).unwrap();
-            let (destination, pattern) = key.split_once(':')?.1.split_once('/')?;
-            let binding = (pattern.to_owned(), destination.to_owned());
-            Some((binding, String::from_utf8(value).unwrap()))
+    // The latest claim gives a binding its value, unless it has a plain key.
+    let keys = Some(GetOptions::new().with_prefix());
+    let mut entries = cluster.client(0).await.get("/t/b/", keys).await.unwrap().take_kvs();
+    entries.sort_by_key(|entry| (!entry.key().contains(&b'@'), entry.mod_revision()));
+    let in_etcd: Table = (entries.iter())
+        .map(|entry| {
+            let (destination, pattern) = entry.key_str().unwrap()[7..].split_once('/').unwrap();
+            let binding =
+                [(pattern, '@'), (destination, '-')].map(|(text, end)| text.split(end).next());
+            (binding.map(|text| text.unwrap().to_owned()).into(), entry.value_str().unwrap().into())
         })
         .collect();
     assert!(in_etcd.contains_key(&("last".into(), "word".into())));

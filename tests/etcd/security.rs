@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use etcd_client::{Certificate, Client, ConnectOptions, Identity, TlsOptions};
+use etcd_client::{
+    Certificate, Client, ConnectOptions, Identity, LeaseTimeToLiveOptions, TlsOptions,
+};
 use tempfile::TempDir;
 use topicswap::etcd::{Error, Lifetime};
 
@@ -151,6 +153,10 @@ async fn a_user_who_may_only_read_follows_the_table_and_catches_up() {
     }
     writer.bind("a", "first").await.unwrap();
     eventually("the reader follows", || reader.has_match("a").unwrap()).await;
+    // Older etcds do not check the permissions of a nested transaction.
+    for outcome in [reader.bind("a", "q").await, reader.unbind_all("first").await] {
+        assert!(matches!(outcome, Err(Error::Refused { .. })), "{outcome:?}");
+    }
 
     relay.set(Link::Cut);
     eventually("the reader is stale", || reader.status().is_stale()).await;
@@ -252,28 +258,25 @@ async fn a_node_logs_in_again_when_its_token_expires_during_a_load() {
     observer.finish();
 }
 
-/// For any user but root, etcd checks every key of a lease at each put on that lease.
+/// For any user but root, etcd checks every key of a lease at each put on that lease, and applies
+/// nothing else meanwhile.
 #[tokio::test]
-async fn no_lease_grows_large_however_many_write_at_once() {
+async fn a_lease_has_one_key_however_many_bindings_are_leased() {
     let cluster = Cluster::start_with(1, &[QUICK_LOGINS], None).await;
     let mut root = cluster.enable_authentication(PREFIX).await;
     let options = options([cluster.endpoint(0)]).with_credentials("writer", "hunter2");
     let node = Node::join(options).await.unwrap();
-    let writers =
-        (0..30).map(|n| bind_numbered(&node, n * 100..(n + 1) * 100, "q", "", Lifetime::Leased));
-    futures::future::join_all(writers).await;
+    bind_numbered(&node, 0..3000, "old", "", Lifetime::Leased).await;
+    node.transfer("old", "new").await.unwrap();
 
-    for is_restored in [false, true] {
-        let leases = leases_in_use(&mut root).await;
-        assert_eq!(leases.values().sum::<usize>(), 3000);
-        assert!(leases.len() < 10, "{leases:?}");
-        assert!(leases.values().all(|&bindings| bindings < LEASE_SIZE + 128), "{leases:?}");
-        if !is_restored {
-            for lease in leases.into_keys() {
-                root.lease_revoke(lease).await.unwrap();
-            }
-            insist(|| node.sync()).await;
-        }
+    for _ in ["at first", "once restored"] {
+        let leases = root.leases().await.unwrap();
+        let [lease] = leases.leases() else { panic!("not one lease") };
+        let with_keys = Some(LeaseTimeToLiveOptions::new().with_keys());
+        assert_eq!(root.lease_time_to_live(lease.id(), with_keys).await.unwrap().keys().len(), 1);
+        root.lease_revoke(lease.id()).await.unwrap();
+        insist(|| node.sync()).await;
+        assert_eq!(node.snapshot().len(), 3000);
     }
     node.leave().await.unwrap();
     assert_eq!(root.leases().await.unwrap().leases().len(), 0);

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use etcd_client::{Client, CompactionOptions, GetOptions};
+use etcd_client::{CompactionOptions, GetOptions};
 use topicswap::Snapshot;
 use topicswap::etcd::{Batch, Error, Lifetime, Options, Receipt, Value};
 
@@ -22,8 +22,6 @@ pub const PREFIX: &str = "/t/";
 pub const PATIENCE: Duration = Duration::from_secs(60);
 /// For tests that wait for a time-out to happen.
 pub const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
-/// A lease with this many bindings takes no more.
-pub const LEASE_SIZE: usize = 512;
 
 pub fn options(endpoints: impl IntoIterator<Item = impl Into<String>>) -> Options {
     Options::new(endpoints, PREFIX).with_timeout(Duration::from_secs(20))
@@ -101,7 +99,7 @@ pub async fn stored(cluster: &Cluster) -> Vec<(Vec<u8>, Vec<u8>)> {
     entries.map(|entry| entry.into_key_value()).collect()
 }
 
-/// Binds `p.<n>` for each of `numbers`, 100 to a batch unless the value is too large for that.
+/// Binds `p.<n>` for each of `numbers`, 1,000 to a batch unless the value is too large for that.
 pub async fn bind_numbered(
     node: &Node,
     numbers: Range<usize>,
@@ -109,7 +107,8 @@ pub async fn bind_numbered(
     value: &str,
     lifetime: Lifetime,
 ) {
-    for chunk in numbers.collect::<Vec<_>>().chunks((1_000_000 / (value.len() + 1)).clamp(1, 100)) {
+    for chunk in numbers.collect::<Vec<_>>().chunks((1_000_000 / (value.len() + 1)).clamp(1, 1000))
+    {
         let mut batch = Batch::new();
         for n in chunk {
             batch.bind_with(format!("p.{n}"), destination, value, lifetime);
@@ -150,14 +149,58 @@ pub async fn revoke_every_lease(cluster: &Cluster) {
     }
 }
 
-/// How many bindings each lease has, if it has any.
-pub async fn leases_in_use(client: &mut Client) -> BTreeMap<i64, usize> {
-    let bindings = client.get(format!("{PREFIX}b/"), Some(GetOptions::new().with_prefix())).await;
-    let mut leases = BTreeMap::new();
-    for entry in bindings.unwrap().kvs().iter().filter(|entry| entry.lease() != 0) {
-        *leases.entry(entry.lease()).or_default() += 1;
+/// Waits until etcd has just these keys under the prefix, apart from `format` and `sync`.
+pub async fn until_stored(cluster: &Cluster, expected: &[&str]) {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let keys =
+            stored(cluster).await.into_iter().map(|(key, _)| String::from_utf8(key).unwrap());
+        let keys: Vec<_> = keys.filter(|key| key != "/t/format" && key != "/t/sync").collect();
+        if keys == expected {
+            return;
+        }
+        assert!(Instant::now() < deadline, "etcd still has {:?}", &keys[..keys.len().min(5)]);
+        tokio::time::sleep(Duration::from_millis(50)).await;
     }
-    leases
+}
+
+/// A node behind a relay with the pattern `a` leased to `gone` and `kept`, and another node.
+pub struct Scene {
+    pub cluster: Cluster,
+    pub relay: Relay,
+    pub owner: Node,
+    pub other: Node,
+}
+
+impl Scene {
+    pub async fn new(tune: impl Fn(Options) -> Options) -> Self {
+        let cluster = Cluster::start(1).await;
+        let relay = Relay::to(cluster.port(0)).await;
+        let other = join(&cluster, 0).await;
+        let options = options([&relay.endpoint]).with_lease_ttl(10 * PATIENCE);
+        let owner = Node::join(tune(options)).await.unwrap();
+        for destination in ["gone", "kept"] {
+            insist(|| owner.bind_with("a", destination, "v", Lifetime::Leased)).await;
+        }
+        insist(|| owner.sync()).await;
+        Self { cluster, relay, owner, other }
+    }
+
+    /// Cuts the owner off until its lease has expired.
+    pub async fn outlast_the_lease(&self) {
+        cut_off(&self.relay, &self.owner).await;
+        revoke_every_lease(&self.cluster).await;
+        self.other.sync().await.unwrap();
+    }
+
+    /// Where `a` is routed once both nodes are current.
+    pub async fn reconnect(&self) -> Vec<String> {
+        self.relay.set(Link::Open);
+        insist(|| self.owner.sync()).await;
+        self.other.sync().await.unwrap();
+        assert!(table(&self.owner) == table(&self.other));
+        routed(&self.owner, "a")
+    }
 }
 
 /// A thread that checks snapshot after snapshot of one node.

@@ -1,11 +1,7 @@
 //! A client that comes back, on another node and as another destination.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
-
 use etcd_client::GetOptions;
-use futures::FutureExt;
-use topicswap::etcd::Lifetime::{Durable, Leased};
+use topicswap::etcd::Lifetime::{self, Durable, Leased};
 use topicswap::etcd::{Batch, Error, Options};
 
 use super::cluster::Cluster;
@@ -51,142 +47,131 @@ async fn what_was_moved_outlives_the_old_nodes_cleanup_and_its_lease() {
     assert!(left.keys().map(|(pattern, _)| pattern).eq(["durable", "own"]), "{left:?}");
 }
 
+/// Binds as many patterns as a broker's client might have, and as long.
+async fn bind_devices(node: &Node, count: usize, destination: &str, lifetime: Lifetime) {
+    for first in (0..count).step_by(1000) {
+        let mut batch = Batch::new();
+        for n in first..count.min(first + 1000) {
+            let pattern = format!("tenant{}.region-eu-west.device{n}.*.alert.#", n % 100);
+            batch.bind_with(pattern, destination, "qos=1", lifetime);
+        }
+        node.commit(batch).await.unwrap();
+    }
+}
+
 #[tokio::test]
-async fn a_transfer_of_any_size_shows_each_binding_once_and_outlives_the_old_node() {
+async fn a_transfer_of_5000_bindings_takes_one_revision_and_outlives_the_old_node() {
+    const COUNT: usize = 5000;
     let (cluster, _relay, _, after) = before_and_after(|options| options).await;
-    let large = "v".repeat(700_000);
-    for new in ["new", "old"] {
-        for (count, value, transactions) in
-            [(0, "", 0), (125, "", 1), (600, "", 5), (5, &*large, 3)]
-        {
-            let before = join(&cluster, 0).await;
-            bind_numbered(&before, 0..count, "old", value, Leased).await;
-            after.sync().await.unwrap();
-            let observer = Observer::start(&after, move |table| assert_eq!(table.len(), count));
-            let receipt = after.transfer("old", new).await.unwrap();
-            assert_eq!(receipt.removed(), if new == "old" { 0 } else { count });
-            assert_eq!(revisions_of_bindings(&cluster).await, transactions);
+    let (old, new) = ("east/123e4567-e89b-12d3#1", "west/123e4567-e89b-12d3#2");
+    for (old, new, lifetime) in
+        [(old, new, Durable), (old, new, Leased), ("client-7", "client-7", Leased)]
+    {
+        let before = join(&cluster, 0).await;
+        bind_devices(&before, COUNT, old, lifetime).await;
+        after.sync().await.unwrap();
+        let observer = Observer::start(&after, |table| assert_eq!(table.len(), COUNT));
+        let receipt = after.transfer(old, new).await.unwrap();
+        assert_eq!(receipt.removed(), if new == old { 0 } else { COUNT });
 
-            before.leave().await.unwrap();
-            after.sync().await.unwrap();
-            observer.finish();
-            assert!(table(&after).values().all(|found| found == value));
-            assert_eq!(after.unbind_all(new).await.unwrap().removed(), count);
-        }
-    }
-}
+        let keys = Some(GetOptions::new().with_prefix().with_keys_only());
+        let stored = cluster.client(0).await.get("/t/b/", keys).await.unwrap();
+        assert_eq!(stored.count() as usize, COUNT);
+        assert!(stored.kvs().iter().all(|entry| entry.mod_revision() as u64 == receipt.revision()));
 
-/// In how many revisions the bindings now in the table were written.
-async fn revisions_of_bindings(cluster: &Cluster) -> usize {
-    let keys = Some(GetOptions::new().with_prefix().with_keys_only());
-    let answer = cluster.client(0).await.get("/t/b/", keys).await.unwrap();
-    let revisions = answer.kvs().iter().map(|entry| entry.mod_revision());
-    revisions.collect::<BTreeSet<_>>().len()
-}
-
-/// Moves 200 leased bindings three at a time, and runs `interruption` with the transfer held still.
-async fn interrupted_transfer(
-    interruption: impl AsyncFnOnce(&Relay, &Node, &Node),
-) -> (Cluster, Relay, Node, Result<usize, Error>) {
-    let (cluster, relay, before, after) =
-        before_and_after(|options| options.with_max_txn_ops(4)).await;
-    bind_numbered(&before, 0..200, "old", "first", Leased).await;
-    let interrupt = async {
-        eventually("the transfer has begun", || before.count_of(&"new".into()) > 3).await;
-        relay.set(Link::Deaf);
-        assert!(counts(&before).await[0] > 10, "the transfer was nearly over");
-        interruption(&relay, &before, &after).await;
-    };
-    let (outcome, ()) = tokio::join!(after.transfer("old", "new"), interrupt);
-    (cluster, relay, after, outcome.map(|receipt| receipt.removed()))
-}
-
-#[tokio::test]
-async fn a_large_transfer_loses_nothing_to_a_cleanup_or_an_expiry_halfway() {
-    for is_expiry in [false, true] {
-        let (_cluster, _relay, after, outcome) = interrupted_transfer(async |relay, before, _| {
-            match is_expiry {
-                true => before.leave().await.unwrap(),
-                false => assert!(before.unbind_all("old").await.unwrap().removed() > 0),
-            }
-            relay.set(Link::Open);
-        })
-        .await;
-        assert!(outcome.unwrap() < 200);
-        assert_eq!(counts(&after).await, [0, 200]);
+        before.leave().await.unwrap();
+        after.sync().await.unwrap();
+        observer.finish();
+        assert!(table(&after).values().all(|value| value == "qos=1"));
+        assert_eq!(after.unbind_all(new).await.unwrap().removed(), COUNT);
     }
 }
 
 #[tokio::test]
-async fn a_large_transfer_loses_nothing_that_is_bound_halfway() {
-    let (_cluster, _relay, after, outcome) = interrupted_transfer(async |relay, before, _| {
-        // The keys move in order, from `p.0` to `p.99`.
-        for pattern in ["behind", "p.99", "q.ahead"] {
-            before.bind_with(pattern, "old", "second", Leased).await.unwrap();
-        }
-        relay.set(Link::Open);
-    })
-    .await;
-    assert_eq!((outcome, counts(&after).await), (Ok(201), [1, 201]));
-    let table = table(&after);
-    for (pattern, destination) in [("behind", "old"), ("p.99", "new"), ("q.ahead", "new")] {
-        assert_eq!(table[&(pattern.into(), destination.into())], "second");
-    }
-}
+async fn a_transfer_past_either_limit_is_refused_with_nothing_changed() {
+    let (_cluster, _relay, before, after) = before_and_after(|options| options).await;
+    bind_numbered(&before, 0..6001, "old", "", Durable).await;
+    let error = after.transfer("old", "new").await.unwrap_err();
+    assert!(matches!(error, Error::TooManyOperations { limit: 6000, .. }), "{error}");
+    assert_eq!(counts(&after).await, [6001, 0]);
+    after.unbind("p.0", "old").await.unwrap();
+    assert_eq!(after.transfer("old", "new").await.unwrap().removed(), 6000);
 
-#[tokio::test]
-async fn a_large_transfer_that_fails_says_how_far_it_came_and_can_be_finished() {
-    let (_cluster, relay, after, outcome) = interrupted_transfer(async |relay, _, after| {
-        // A leave that is given up stops the node, and keeps its leases.
-        assert!(after.leave().now_or_never().is_none());
-        relay.set(Link::Cut);
-    })
-    .await;
-    let Err(Error::TransferIncomplete { moved, left, .. }) = outcome else { panic!("{outcome:?}") };
-    drop(after);
-    relay.set(Link::Open);
-    let next = Node::join(options([&relay.endpoint])).await.unwrap();
-    let [old, new] = counts(&next).await;
-    assert_eq!((moved + left, old + new), (200, 200));
-    assert!(moved > 0 && (moved..=moved + 3).contains(&new), "{moved} {new}");
-    next.transfer("old", "new").await.unwrap();
-    assert_eq!(counts(&next).await, [0, 200]);
+    bind_numbered(&before, 0..3, "old", &"v".repeat(700_000), Durable).await;
+    let error = after.transfer("old", "other").await.unwrap_err();
+    assert!(matches!(error, Error::TooManyBytes { .. }), "{error}");
+    assert_eq!(counts(&after).await, [3, 6000]);
 }
 
 #[tokio::test]
 async fn a_transfer_moves_what_etcd_has_when_it_arrives() {
     let (_cluster, relay, before, after) = before_and_after(|options| options).await;
-    for (change, expected) in [("bind", [0, 4]), ("unbind", [0, 2]), ("transfer", [0, 0])] {
-        bind_numbered(&before, 0..3, "old", "", Durable).await;
-        relay.set(Link::Muted);
-        let meanwhile = async {
-            // By now etcd has answered the transfer's read, and the relay holds the answer.
-            tokio::time::sleep(Duration::from_millis(200)).await;
-            let outcome = match change {
-                "bind" => before.bind("more", "old").await,
-                "unbind" => before.unbind("p.1", "old").await,
-                _ => before.transfer("old", "rival").await,
+    for lifetime in [Durable, Leased] {
+        for (change, moved) in [("bind", 1001), ("unbind", 999), ("cleanup", 0), ("transfer", 0)] {
+            let new = format!("{change} {lifetime:?}");
+            bind_numbered(&before, 0..1000, "old", "", lifetime).await;
+            after.bind_with("own", &new, "", lifetime).await.unwrap();
+            relay.set(Link::Deaf);
+            let meanwhile = async {
+                eventually("the transfer is on its way", || relay.has_held_back(&new)).await;
+                let outcome = match change {
+                    "bind" => before.bind("more", "old").await,
+                    "unbind" => before.unbind("p.500", "old").await,
+                    "cleanup" => before.unbind_all("old").await,
+                    _ => before.transfer("old", "rival").await,
+                };
+                relay.set(Link::Open);
+                outcome
             };
-            relay.set(Link::Open);
-            outcome
-        };
-        tokio::try_join!(after.transfer("old", "new"), meanwhile).unwrap();
-        assert_eq!(counts(&after).await, expected, "{change}");
-        after.unbind_all("new").await.unwrap();
+            let (receipt, _) = tokio::try_join!(after.transfer("old", &new), meanwhile).unwrap();
+            let found = (receipt.removed(), after.count_of(&new), after.count_of(&"old".into()));
+            assert_eq!(found, (moved, moved + 1, 0), "{new}");
+        }
     }
 }
 
 #[tokio::test]
-async fn a_batch_with_a_transfer_that_does_not_fit_is_refused_whole() {
-    let (_cluster, _relay, before, after) = before_and_after(|options| options).await;
-    for count in [126, 300] {
-        bind_numbered(&before, 0..count, "old", "", Durable).await;
-        let mut batch = Batch::new();
-        batch.transfer("old", "new");
-        let error = after.commit(batch).await.unwrap_err();
-        assert!(matches!(error, Error::TooManyOperations { limit: 128, .. }), "{error}");
-        assert_eq!(counts(&after).await, [count, 0]);
+async fn a_transfer_whose_node_dies_is_whole_or_absent() {
+    for (link, expected) in [(Link::Deaf, [1000, 0]), (Link::Muted, [0, 1000])] {
+        let (_cluster, relay, before, after) = before_and_after(|options| options).await;
+        bind_numbered(&before, 0..1000, "old", "", Durable).await;
+        after.unbind_all("absent").await.unwrap();
+        relay.set(link);
+        let is_sent = || relay.has_held_back("3:new") || before.count_of(&"new".into()) > 0;
+        tokio::select! {
+            outcome = after.transfer("old", "new") => panic!("{outcome:?}"),
+            () = eventually("the transfer has left the node", is_sent) => relay.set(Link::Cut),
+        }
+        drop(after);
+        assert_eq!(counts(&before).await, expected);
     }
+}
+
+#[tokio::test]
+async fn a_transfer_keeps_a_binding_that_one_of_two_nodes_gives_up_meanwhile() {
+    let (cluster, relay, before, after) = before_and_after(|options| options).await;
+    let second = join(&cluster, 0).await;
+    for node in [&before, &second] {
+        node.bind_with("a", "old", "", Leased).await.unwrap();
+    }
+    after.bind_with("own", "new", "", Leased).await.unwrap();
+    relay.set(Link::Deaf);
+    let meanwhile = async {
+        eventually("the transfer is on its way", || relay.has_held_back("3:new")).await;
+        second.leave().await.map(|()| relay.set(Link::Open))
+    };
+    tokio::try_join!(after.transfer("old", "new"), meanwhile).unwrap();
+    assert_eq!(routed(&after, "a"), ["new"]);
+}
+
+#[tokio::test]
+async fn a_transfer_leaves_a_key_that_the_node_skips() {
+    let (cluster, _relay, _, node) = before_and_after(|options| options).await;
+    let too_long = format!("/t/b/3:old/{}", "m".repeat(256));
+    cluster.client(0).await.put(too_long, "", None).await.unwrap();
+    tokio::try_join!(node.bind("a", "old"), node.bind("z", "old")).unwrap();
+    node.transfer("old", "new").await.unwrap();
+    assert_eq!((counts(&node).await, node.skipped_keys().len()), ([0, 2], 1));
 }
 
 #[tokio::test]
@@ -195,6 +180,7 @@ async fn a_transfer_leaves_lapsed_bindings_with_the_old_destination() {
     node.bind_with("lapsed", "old", "", Leased).await.unwrap();
     node.bind("durable", "old").await.unwrap();
     revoke_every_lease(&cluster).await;
+    node.sync().await.unwrap();
     node.transfer("old", "new").await.unwrap();
     assert_eq!((counts(&node).await, node.status().lapsed_bindings()), ([0, 1], 1));
     assert_eq!(node.lapsed().await.unwrap()[0].1, "old");

@@ -5,23 +5,21 @@
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
+use std::num::Wrapping;
 
-use super::replica::Replica;
+use crate::etcd::copy::mirror::Mirror;
+use crate::etcd::copy::replica::Replica;
 use crate::etcd::destination::Destination;
 use crate::etcd::error::Error;
-use crate::etcd::lease::pool::Marker;
 use crate::etcd::store::fault::Fault;
-use crate::etcd::store::layout::Key;
-use crate::etcd::store::{Format, Store};
+use crate::etcd::store::layout::{Key, Layout, Name};
+use crate::etcd::store::reads::Store;
 
 /// Something that a node believes of the store.
 #[derive(Hash)]
 enum Fact<'a> {
     Binding { key: &'a [u8], value: &'a [u8] },
-    OtherKey(&'a [u8]),
-    OnOwnLease((&'a [u8], i64)),
-    OwnMarker((i64, Marker)),
-    Format(Format),
+    OtherKey { key: &'a [u8], written: i64 },
 }
 
 pub(crate) struct Digest {
@@ -31,26 +29,13 @@ pub(crate) struct Digest {
     /// The keys whose values the node does not keep.
     other_keys: HashSet<Key>,
     hasher: RandomState,
-    sum: u64,
+    sum: Wrapping<u64>,
 }
 
 impl Digest {
     pub async fn of<D: Destination>(replica: &Replica<D>) -> Result<Self, Error> {
-        let start = replica.in_turn(|replica| {
-            let state = replica.shared.state.borrow();
-            let hasher = RandomState::new();
-            let facts = (state.other_keys.keys().map(|key| Fact::OtherKey(key)))
-                .chain(state.holdings.held_keys().map(Fact::OnOwnLease))
-                .chain(state.holdings.pool.markers().map(Fact::OwnMarker))
-                .chain([Fact::Format(state.format)]);
-            let digest = Self {
-                revision: state.revision,
-                keys: state.keys(),
-                other_keys: state.other_keys.keys().cloned().collect(),
-                sum: facts.map(|fact| hasher.hash_one(fact)).fold(0, u64::wrapping_add),
-                hasher,
-            };
-            (digest, replica.router.snapshot())
+        let start = replica.in_turn(|replica, mirror| {
+            (Self::of_mirror(mirror, &replica.shared.layout), replica.router.snapshot())
         });
         let (mut digest, snapshot) = start.await?;
 
@@ -59,14 +44,42 @@ impl Digest {
         let finish = tokio::task::spawn_blocking(move || {
             for binding in snapshot.bindings() {
                 let (destination, pattern) = (binding.destination().as_stored(), binding.pattern());
-                let key =
-                    shared.layout.binding_key(destination, binding.group(), pattern.as_bytes());
-                let fact = Fact::Binding { key: &key, value: binding.value() };
-                digest.sum = digest.sum.wrapping_add(digest.hasher.hash_one(fact));
+                let name =
+                    Name { destination, group: binding.group(), pattern: pattern.as_bytes() };
+                let key = &shared.layout.plain_key(name);
+                digest.sum += digest.hash(Fact::Binding { key, value: binding.value() });
             }
             digest
         });
         finish.await.map_err(|_| Error::Stopped)
+    }
+
+    /// A leased binding counts as the keys that hold it. So this takes away what the router will add
+    /// for it, and the sum is right only if the two agree.
+    fn of_mirror(mirror: &Mirror, layout: &Layout) -> Self {
+        let mut digest = Self {
+            revision: mirror.view.revision,
+            keys: mirror.view.keys,
+            other_keys: mirror.other_keys.keys().cloned().collect(),
+            hasher: RandomState::new(),
+            sum: Wrapping(0),
+        };
+        for (key, &written) in &mirror.other_keys {
+            digest.sum += digest.hash(Fact::OtherKey { key, written });
+        }
+        for (plain, holders) in &mirror.leased {
+            for (key, value) in holders.entries(plain, layout) {
+                digest.sum += digest.hash(Fact::Binding { key: &key, value });
+            }
+            if let Some(value) = holders.routed(&mirror.view) {
+                digest.sum -= digest.hash(Fact::Binding { key: plain, value });
+            }
+        }
+        digest
+    }
+
+    fn hash(&self, fact: Fact<'_>) -> u64 {
+        self.hasher.hash_one(fact)
     }
 
     /// Whether the store had exactly this table at `revision`.
@@ -74,26 +87,15 @@ impl Digest {
         if store.count(revision).await? != self.keys {
             return Ok(false);
         }
-        let (layout, mut sum) = (&store.shared.layout, 0_u64);
-        let (format_key, leases) =
-            (layout.format_key(), store.shared.state.borrow().holdings.pool.ids());
-        let mut add = |fact: Fact<'_>| sum = sum.wrapping_add(self.hasher.hash_one(fact));
-        let mut pages = store.pages(layout.all_keys(), revision).await?;
+        let (mut pages, mut sum) = (store.pages(revision).await?, Wrapping(0));
         while let Some(page) = pages.next().await? {
             for entry in &page {
-                let (key, value) = (entry.key(), entry.value());
-                if self.other_keys.contains(key) {
-                    add(Fact::OtherKey(key));
-                } else {
-                    add(Fact::Binding { key, value });
-                }
-                if let Some(lease) = layout.lease_marked_by(key).filter(|id| leases.contains(id)) {
-                    add(Fact::OwnMarker((lease, entry.into())));
-                } else if leases.contains(&entry.lease()) {
-                    add(Fact::OnOwnLease((key, entry.lease())));
-                } else if key == format_key {
-                    add(Fact::Format(Format::read(layout, entry).unwrap_or_default()));
-                }
+                sum += self.hash(match entry.key() {
+                    key if self.other_keys.contains(key) => {
+                        Fact::OtherKey { key, written: entry.mod_revision() }
+                    }
+                    key => Fact::Binding { key, value: entry.value() },
+                });
             }
         }
         Ok(sum == self.sum)

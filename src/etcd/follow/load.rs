@@ -1,51 +1,62 @@
-//! Makes the router equal to etcd's table at one revision, by committing the difference.
+//! Makes the copy equal to etcd's table at one revision, by committing the difference.
 //!
 //! Pages are dropped as they are read. They list the table destination by destination, so only one
 //! destination's old bindings need to be at hand to compare with.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::mem;
 
 use etcd_client::KeyValue;
 
-use super::replica::{Decoded, Replica, decode, stored_bindings};
 use crate::Batch;
+use crate::etcd::copy::mirror::{Event, Mirror};
+use crate::etcd::copy::replica::Replica;
+use crate::etcd::copy::subscription::{Subscription, routed_bindings};
 use crate::etcd::destination::{Destination, Value};
 use crate::etcd::error::Error;
-use crate::etcd::lease::holdings::Survey;
 use crate::etcd::store::layout::Key;
-use crate::etcd::store::{Format, Store};
+use crate::etcd::store::reads::Store;
 
-/// When a load commits.
+/// What a load finds in the node.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Commits {
-    /// For a join: nobody can read the router yet, so nothing has to be held back.
-    EachPage,
-    /// For a reload: readers see the old table or the new.
-    Once,
+pub(crate) enum Before {
+    /// Nobody can read the router yet, so each page is committed as it comes.
+    Nothing,
+    /// Readers must see the old table or the new, so the difference is held back for one commit.
+    EarlierCopy,
+    /// As `EarlierCopy`, but of another cluster, or of one that has since been put back to a backup.
+    OtherHistory,
 }
 
 pub(crate) async fn load<D: Destination>(
     replica: &Replica<D>,
     store: Store<'_>,
     revision: i64,
-    commits: Commits,
+    before: Before,
 ) -> Result<(), Error> {
-    let mut pages = store.pages(store.shared.layout.all_keys(), revision).await?;
-    let mut difference = replica.in_turn(Difference::new).await?;
+    let mut pages = store.pages(revision).await?;
+    let start = replica.in_turn(|replica, old| (Difference::new(replica), old.successor()));
+    let (mut difference, mut mirror) = start.await?;
     let mut next = pages.next().await?;
     while let Some(page) = next {
-        let adding = replica.in_turn(move |replica| {
-            difference.add(replica, &page)?;
-            if commits == Commits::EachPage {
+        let adding = replica.in_turn(move |replica, _| {
+            difference.add(replica, &mut mirror, &page)?;
+            if before == Before::Nothing {
                 replica.commit(mem::take(&mut difference.batch))?;
             }
-            Ok::<_, Error>(difference)
+            Ok::<_, Error>((difference, mirror))
         });
         let (added, read) = tokio::join!(adding, pages.next());
-        (difference, next) = (added??, read?);
+        ((difference, mirror), next) = (added??, read?);
     }
-    replica.in_turn(move |replica| difference.commit(replica, revision)).await?
+    mirror.view.revision = revision;
+    let finish = replica.in_turn(move |replica, current| {
+        difference.commit(replica)?;
+        current.replace_with(mirror, before != Before::OtherHistory);
+        replica.publish(current);
+        Ok(())
+    });
+    finish.await?
 }
 
 struct Difference<D> {
@@ -55,9 +66,6 @@ struct Difference<D> {
     /// The destination being read, and its bindings in the router that no page has named yet.
     current: Option<D>,
     unconfirmed: HashMap<Key, Value>,
-    format: Format,
-    other_keys: BTreeMap<Key, Option<String>>,
-    survey: Survey,
 }
 
 impl<D: Destination> Difference<D> {
@@ -68,38 +76,25 @@ impl<D: Destination> Difference<D> {
                 unseen.insert(binding.destination().clone());
             }
         }
-        Self {
-            batch: Batch::new(),
-            unseen,
-            current: None,
-            unconfirmed: HashMap::new(),
-            format: Format::default(),
-            other_keys: BTreeMap::new(),
-            survey: Survey::default(),
-        }
+        Self { batch: Batch::new(), unseen, current: None, unconfirmed: HashMap::new() }
     }
 
-    fn add(&mut self, replica: &Replica<D>, page: &[KeyValue]) -> Result<(), Error> {
-        let shared = &replica.shared;
-        for entry in page {
-            let reason = match decode(shared, entry.key()) {
-                Decoded::Binding(subscription) => {
-                    self.turn_to(replica, &subscription.destination);
-                    if self.unconfirmed.remove(entry.key()).as_deref() != Some(entry.value()) {
-                        subscription.set(&mut self.batch, Some(entry.value()));
-                    }
-                    continue;
-                }
-                Decoded::Bookkeeping => None,
-                Decoded::Skipped { reason } => Some(reason),
-            };
-            if entry.key() == shared.layout.format_key() {
-                self.format = Format::read(&shared.layout, entry)?;
+    fn add(
+        &mut self,
+        replica: &Replica<D>,
+        mirror: &mut Mirror,
+        page: &[KeyValue],
+    ) -> Result<(), Error> {
+        // Owners are read first, so a binding that routes after one of its keys still does after the next.
+        let mut route = |plain: &[u8], binding: Subscription<'_, D>, value| {
+            self.turn_to(replica, &binding.destination);
+            if self.unconfirmed.remove(plain) != value {
+                binding.set(&mut self.batch, value);
             }
-            self.other_keys.insert(entry.key().into(), reason);
-        }
-        self.survey.add(&shared.layout, &shared.state.borrow().holdings, page);
-        Ok(())
+        };
+        page.iter().try_for_each(|entry| {
+            mirror.take_in(&replica.shared, (Event::Created, entry), &mut route)
+        })
     }
 
     fn turn_to(&mut self, replica: &Replica<D>, destination: &D) {
@@ -109,30 +104,22 @@ impl<D: Destination> Difference<D> {
         self.unbind_unconfirmed(replica);
         if self.unseen.remove(destination) {
             self.unconfirmed =
-                stored_bindings(&replica.router, &replica.shared.layout, destination);
+                routed_bindings(&replica.router, &replica.shared.layout, destination);
         }
         self.current = Some(destination.clone());
     }
 
     fn unbind_unconfirmed(&mut self, replica: &Replica<D>) {
-        for key in mem::take(&mut self.unconfirmed).into_keys() {
-            if let Decoded::Binding(subscription) = decode(&replica.shared, &key) {
-                subscription.set(&mut self.batch, None);
-            }
+        for plain in mem::take(&mut self.unconfirmed).into_keys() {
+            Subscription::known(&plain, &replica.shared.layout).set(&mut self.batch, None);
         }
     }
 
-    fn commit(mut self, replica: &Replica<D>, revision: i64) -> Result<(), Error> {
+    fn commit(mut self, replica: &Replica<D>) -> Result<(), Error> {
         self.unbind_unconfirmed(replica);
         for destination in self.unseen {
             self.batch.unbind_all(destination);
         }
-        let bindings = replica.commit(self.batch)?;
-        replica.shared.state.send_modify(|state| {
-            (state.revision, state.format, state.bindings) = (revision, self.format, bindings);
-            state.other_keys = self.other_keys;
-            state.holdings.reset(&replica.shared.layout, revision, self.survey);
-        });
-        Ok(())
+        replica.commit(self.batch)
     }
 }

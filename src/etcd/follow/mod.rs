@@ -1,35 +1,32 @@
 //! The task that keeps a node's table current: connect, catch up, watch, verify, and start over on
 //! the next member when anything fails.
 //!
-//! `replica` applies the watch's events to the router, and `load` a whole table. `verifier` checks
-//! the result against etcd, with a `digest` when it must compare everything.
+//! `load` reads a whole table into the copy, and the watch continues it. `verifier` checks the result
+//! against etcd, with a `digest` when it must compare everything.
 
 mod digest;
 mod load;
-pub mod replica;
 mod verifier;
 
 use std::convert::Infallible;
 use std::mem;
 use std::sync::Arc;
-use std::time::Duration;
 
 use etcd_client::{Compare, CompareOp, GetOptions, Txn, TxnOp, WatchResponse, WatchStream};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
-use self::load::{Commits, load};
-use self::replica::Replica;
+use self::load::{Before, load};
 use self::verifier::Verifier;
+use crate::etcd::backoff::Backoff;
+use crate::etcd::copy::replica::Replica;
 use crate::etcd::destination::Destination;
 use crate::etcd::error::Error;
-use crate::etcd::lease::attempt::Verdict;
-use crate::etcd::state::{Shared, State};
+use crate::etcd::state::Shared;
 use crate::etcd::store::connection::Connection;
 use crate::etcd::store::fault::{Fault, Interruption};
-use crate::etcd::store::{Format, Store};
+use crate::etcd::store::format::Format;
+use crate::etcd::store::reads::Store;
 
-const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// Bounds the delay that sharing a swap adds to the first revision in it.
 const MOST_RESPONSES_A_SWAP: usize = 1024;
 
@@ -47,8 +44,6 @@ pub(crate) struct Feed {
 struct Head {
     cluster: u64,
     revision: i64,
-    /// A revision since which the format record has been ours.
-    format_since: i64,
 }
 
 pub(crate) struct Follower<D: Destination> {
@@ -60,7 +55,9 @@ pub(crate) struct Follower<D: Destination> {
     /// backlog in messages of any size, which a slow link may never carry in time.
     may_resume: bool,
     endpoint: usize,
-    pause: Duration,
+    backoff: Backoff,
+    /// Whether anybody can read the router yet.
+    has_joined: bool,
 }
 
 impl<D: Destination> Follower<D> {
@@ -71,7 +68,8 @@ impl<D: Destination> Follower<D> {
             cluster: None,
             may_resume: false,
             endpoint: 0,
-            pause: SHORTEST_PAUSE,
+            backoff: Backoff::quick(),
+            has_joined: false,
         }
     }
 
@@ -82,7 +80,7 @@ impl<D: Destination> Follower<D> {
         let (mut untried, mut refusal) = (self.shared.options.endpoints.len(), None);
         loop {
             untried = untried.saturating_sub(1);
-            let error = match self.attach(Commits::EachPage).await {
+            let error = match self.attach().await {
                 Err(error @ Error::Unavailable { .. }) => self.name_endpoint(error),
                 Err(error @ Error::Refused { .. }) => refusal.insert(error).clone(),
                 outcome => return outcome,
@@ -95,6 +93,7 @@ impl<D: Destination> Follower<D> {
     }
 
     pub async fn run(mut self, feed: Feed) {
+        self.has_joined = true;
         let mut attached = Ok(feed);
         loop {
             let error = match attached {
@@ -103,14 +102,13 @@ impl<D: Destination> Follower<D> {
             };
             self.shared.detach(self.name_endpoint(error));
             self.move_on().await;
-            attached = self.attach(Commits::Once).await;
+            attached = self.attach().await;
         }
     }
 
     async fn move_on(&mut self) {
         self.endpoint = (self.endpoint + 1) % self.shared.options.endpoints.len();
-        sleep(self.pause).await;
-        self.pause = (self.pause * 2).min(LONGEST_PAUSE);
+        self.backoff.pause().await;
     }
 
     fn name_endpoint(&self, error: Error) -> Error {
@@ -122,9 +120,9 @@ impl<D: Destination> Follower<D> {
     }
 
     /// Connects to the current endpoint, and opens a watch that continues the copy.
-    async fn attach(&mut self, commits: Commits) -> Result<Feed, Error> {
+    async fn attach(&mut self) -> Result<Feed, Error> {
         // In turn, since a commit from the last member may still be running.
-        let applied = self.replica.in_turn(|replica| replica.shared.revision()).await?;
+        let applied = self.replica.in_turn(|_, mirror| mirror.view.revision).await?;
         let shared = &*self.shared;
         let options = &shared.options;
         let connection = Connection::open(&options.endpoints[self.endpoint], options).await?;
@@ -134,22 +132,17 @@ impl<D: Destination> Follower<D> {
 
         // This only rules out the obvious. The verifier finds a restored backup that passes it.
         let same_history = self.cluster == Some(head.cluster) && head.revision >= applied;
-        let resumes = mem::take(&mut self.may_resume)
-            && same_history
-            && head.format_since <= applied
-            && store.has_revision(applied).await?;
+        let resumes =
+            mem::take(&mut self.may_resume) && same_history && store.has_revision(applied).await?;
         let mut loaded = None;
         if !resumes {
-            // A load judges the writes that have no verdict, so none may get one afterwards.
-            let is_awaiting = |state: &State| state.holdings.has_attempt(Verdict::Awaited);
-            shared.until(|state| (!is_awaiting(state)).then_some(())).await;
-            let revision = if same_history && needs_history(store).await? {
-                store.earliest_of(applied.max(head.format_since)..=head.revision).await?
-            } else {
-                head.revision
+            let before = match (self.has_joined, same_history) {
+                (false, _) => Before::Nothing,
+                (true, true) => Before::EarlierCopy,
+                (true, false) => Before::OtherHistory,
             };
-            load(&self.replica, store, revision, commits).await?;
-            (self.cluster, loaded) = (Some(head.cluster), Some(revision));
+            load(&self.replica, store, head.revision, before).await?;
+            (self.cluster, loaded) = (Some(head.cluster), Some(head.revision));
         }
 
         // From the revision already applied, not the next. Older etcds accept a watch that starts
@@ -165,10 +158,11 @@ impl<D: Destination> Follower<D> {
         shared.attach(feed.head, self.name_endpoint(catching_up));
         let store = Store { shared, connection: &feed.connection };
         let become_current = async {
-            shared.catch_up(Some(&feed.connection), feed.head).await;
+            shared.catch_up(&feed.connection, feed.head).await;
             shared.verified(feed.head).await;
             shared.set_current();
-            (self.may_resume, self.pause) = (true, SHORTEST_PAUSE);
+            self.may_resume = true;
+            self.backoff.reset();
             std::future::pending().await
         };
         let Err(interruption) = tokio::select! {
@@ -190,45 +184,21 @@ impl<D: Destination> Drop for Follower<D> {
 
 /// Checks the format record, writing it if there is none.
 async fn agree_on_format(Store { shared, connection }: Store<'_>) -> Result<Head, Error> {
-    let layout = &shared.layout;
-    let key = layout.format_key();
+    let (key, config) = (shared.layout.format_key(), &shared.options.config);
     loop {
         // Read first, so that a user who may only read can join an existing table.
         let answer = connection.get(&key, GetOptions::new()).await?;
         if let Some(record) = answer.kvs().first() {
-            let format = Format::read(layout, record)?;
-            let state = shared.state.borrow();
-            // Announcing groups rewrites the record, and is no break in the table's history.
-            let is_unbroken = format.directly_follows(state.format);
-            let format_since = record.mod_revision();
+            Format::read(record.value(), config)?;
             let header = answer.header();
             let header = header.ok_or_else(|| Error::unavailable("its answer has no header"))?;
-            return Ok(Head {
-                cluster: header.cluster_id(),
-                revision: header.revision(),
-                format_since: if is_unbroken {
-                    format_since.min(state.revision)
-                } else {
-                    format_since
-                },
-            });
+            return Ok(Head { cluster: header.cluster_id(), revision: header.revision() });
         }
-        let claim = Txn::new()
+        let create = Txn::new()
             .when([Compare::version(key.clone(), CompareOp::Equal, 0)])
-            .and_then([TxnOp::put(key.clone(), layout.format_record(false), None)]);
-        connection.txn(claim).await?;
+            .and_then([TxnOp::put(key.clone(), Format::new(config).record(), None)]);
+        connection.txn(create).await?;
     }
-}
-
-/// Whether a reload must start as far back as etcd remembers. Once a lease has expired, the
-/// latest table cannot tell which of its bindings had been unbound first.
-async fn needs_history(Store { shared, connection }: Store<'_>) -> Result<bool, Fault> {
-    if !shared.state.borrow().wants_lease {
-        return Ok(false);
-    }
-    let keys = shared.layout.all_markers();
-    let markers = connection.get(&keys.start, GetOptions::new().with_range(keys.end)).await?;
-    Ok(shared.state.borrow().holdings.may_have_lapsed(&shared.layout, markers.kvs()))
 }
 
 /// Waits for the watch, applies everything it has ready in one swap, and so on.
@@ -245,7 +215,7 @@ async fn apply<D: Destination>(
                 () = std::future::ready(()) => break,
             }
         }
-        replica.in_turn(move |replica| replica.advance(&responses)).await??;
+        replica.in_turn(move |replica, mirror| replica.advance(mirror, &responses)).await??;
     }
 }
 

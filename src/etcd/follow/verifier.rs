@@ -12,11 +12,11 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::digest::Digest;
-use super::replica::Replica;
+use crate::etcd::copy::replica::Replica;
 use crate::etcd::destination::Destination;
 use crate::etcd::error::Error;
-use crate::etcd::store::Store;
 use crate::etcd::store::fault::{Fault, Interruption};
+use crate::etcd::store::reads::Store;
 
 /// Also how soon a member that has stalled or lost its quorum is asked something.
 const CHECK_EVERY: Duration = Duration::from_secs(1);
@@ -57,7 +57,7 @@ impl<D: Destination> Verifier<'_, D> {
     async fn verify(&mut self, counts: bool) -> Result<i64, Interruption> {
         let (revision, keys) = {
             let state = self.store.shared.state.borrow();
-            (state.revision, state.keys())
+            (state.view.revision, state.view.keys)
         };
         // Asked after the copy was looked at, so the answer covers every event in it.
         let revision = match self.verified {
@@ -116,15 +116,14 @@ impl<D: Destination> Verifier<'_, D> {
         if head < from || !self.matches(&digest, head).await? {
             return Ok(None);
         }
-        let skipped = self.replica.in_turn(move |replica| {
-            replica.shared.state.send_if_modified(|state| {
-                // After an event, the copy is no longer the one that was compared.
-                let is_unchanged = state.revision == from;
-                if is_unchanged {
-                    state.revision = head;
-                }
-                is_unchanged
-            })
+        let skipped = self.replica.in_turn(move |replica, mirror| {
+            // After an event, the copy is no longer the one that was compared.
+            let is_unchanged = mirror.view.revision == from;
+            if is_unchanged {
+                mirror.view.revision = head;
+                replica.publish(mirror);
+            }
+            is_unchanged
         });
         Ok(skipped.await?.then_some(head))
     }

@@ -88,7 +88,8 @@ impl Connection {
 
     pub async fn txn(&self, txn: Txn) -> Result<TxnResponse, Fault> {
         self.request(|client| {
-            let (mut kv, txn) = (client.kv_client(), txn.clone());
+            let mut kv = client.kv_client().max_decoding_message_size(usize::MAX);
+            let txn = txn.clone();
             async move { kv.txn(txn).await }
         })
         .await
@@ -123,14 +124,14 @@ impl Connection {
         });
         match granted.await {
             Err(fault) if fault.reason == "etcdserver: lease already exists" => {
-                self.clone().renew(lease).await
+                self.renew(lease).await
             }
             outcome => outcome.map(drop),
         }
     }
 
     /// Succeeds if the lease was renewed, or is gone.
-    pub async fn renew(self, lease: i64) -> Result<(), Fault> {
+    pub async fn renew(&self, lease: i64) -> Result<(), Fault> {
         self.request(|client| {
             let mut leases = client.lease_client();
             async move {
@@ -149,7 +150,7 @@ impl Connection {
     }
 
     /// Succeeds if the lease is gone afterwards.
-    pub async fn revoke(self, lease: i64) -> Result<(), Fault> {
+    pub async fn revoke(&self, lease: i64) -> Result<(), Fault> {
         let revoked = self.request(|client| {
             let mut leases = client.lease_client();
             async move { leases.revoke(lease).await }

@@ -92,7 +92,7 @@ fn kind_of(status: &Status) -> FaultKind {
         "etcdserver: no leader"
         | "etcdserver: too many requests"
         | "etcdserver: rpc not supported for learner" => FaultKind::NotNow,
-        // The node has yet to see the expiry, and then takes another lease.
+        // It has expired since it was granted, and is granted again.
         NO_SUCH_LEASE => FaultKind::NotNow,
         message if OLD_TOKEN.contains(&message) => FaultKind::NotNow,
         "etcdserver: mvcc: required revision has been compacted"

@@ -1,79 +1,98 @@
-//! Format version 1: which keys a table has in etcd. Nothing else spells a key.
+//! Which keys a table has in etcd. Nothing else spells a key.
 //!
 //! ```text
-//! <prefix>format                             topicswap/1 <amqp|mqtt|nats>[ <limits>][ groups]
-//! <prefix>b/<destination>/<pattern>          a plain binding's value
-//! <prefix>b/<destination>.<group>/<pattern>  a membership's value
-//! <prefix>lease/<16 hex digits>              the marker: lives as long as that lease
-//! <prefix>sync                               empty; written to make a revision appear
+//! <prefix>format                                  the format record
+//! <prefix>b/<destination><interest>               a binding's plain key: its value, if it is durable
+//! <prefix>b/<destination>-<n>:<interest>@<owner>  a claim: its value, as one owner has leased it
+//! <prefix>owner/<owner>                           the owner's record, without which no claim counts
+//! <prefix>lease/<owner>                           the owner's marker: the one key on its etcd lease
+//! <prefix>sync                                    empty; written to make a revision appear
 //! ```
 //!
-//! A destination or a group is written `<length>:<bytes>`, which makes any bytes safe without
-//! escaping. The destination comes first, and `.` is the byte before `/`, so all of a destination's
-//! keys are one range.
-//!
-//! The limits, `max-bytes=<n> max-words=<n>`, appear only if they are not the dialect's defaults,
-//! and `groups` only once a destination has joined one. A release that does not know them then
-//! refuses the table, where it would have left out some of the bindings.
+//! An interest is `/<pattern>`, or `.<group>/<pattern>` for a membership, and `<n>` is its length. A
+//! destination or a group is written `<length>:<bytes>`, which makes any bytes safe without
+//! escaping. `-`, `.` and `/` are consecutive bytes, so all of a destination's keys are one range,
+//! with the claims first. All the claims on one binding are a range too.
 
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
-
-use crate::etcd::error::Error;
-use crate::{Config, Dialect};
 
 pub(crate) type Key = Vec<u8>;
 
-/// The value of a marker that was last written together with restored bindings. Others are empty.
-pub(crate) const RESTORED: &[u8] = b"restored";
+/// The name under which a node leases bindings, and the id of its etcd lease. None is used twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Owner(pub i64);
 
-/// Ends the format record of a table that may have memberships.
-const GROUPS: &str = " groups";
+impl Owner {
+    pub fn random() -> Self {
+        // Positive, because to etcd zero means "no lease".
+        Self((RandomState::new().hash_one(()) >> 1).max(1).cast_signed())
+    }
+
+    fn parse(digits: &[u8]) -> Option<Self> {
+        let is_id = digits.len() == 16 && !digits.iter().any(u8::is_ascii_uppercase);
+        let digits = str::from_utf8(digits).ok().filter(|text| is_id && !text.starts_with('+'))?;
+        u64::from_str_radix(digits, 16).ok().map(|id| Self(id.cast_signed()))
+    }
+}
+
+/// What tells one binding or membership from another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Name<'key> {
+    pub destination: &'key [u8],
+    pub group: Option<&'key str>,
+    pub pattern: &'key [u8],
+}
 
 /// What a key under the prefix is for.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Meaning<'key> {
-    Binding { destination: &'key [u8], group: Option<&'key str>, pattern: &'key [u8] },
-    Bookkeeping,
+    Plain(Name<'key>),
+    Claim(Name<'key>, Owner),
+    Record(Owner),
+    Marker(Owner),
+    Format,
+    Sync,
     Foreign,
 }
 
 pub(crate) struct Layout {
     prefix: String,
-    config: Config,
-    record: String,
 }
 
 impl Layout {
-    pub fn new(prefix: &str, config: &Config) -> Self {
-        let prefix = format!("{}/", prefix.strip_suffix('/').unwrap_or(prefix));
-        Self { prefix, config: config.clone(), record: format_record(config) }
+    pub fn new(prefix: &str) -> Self {
+        Self { prefix: format!("{}/", prefix.strip_suffix('/').unwrap_or(prefix)) }
+    }
+
+    fn key(&self, rest: &str) -> Key {
+        [&self.prefix, rest].concat().into()
     }
 
     pub fn all_keys(&self) -> Range<Key> {
-        directory(self.prefix.clone().into())
+        starting_with(self.key(""))
+    }
+
+    /// All the keys, in an order that has every owner's record and marker before any claim.
+    pub fn owners_first(&self) -> [Range<Key>; 2] {
+        let (Range { start, end }, after_bindings) = (self.all_keys(), self.key("c"));
+        [after_bindings.clone()..end, start..after_bindings]
     }
 
     pub fn format_key(&self) -> Key {
-        format!("{}format", self.prefix).into()
+        self.key("format")
     }
 
     pub fn sync_key(&self) -> Key {
-        format!("{}sync", self.prefix).into()
+        self.key("sync")
     }
 
-    pub fn marker_key(&self, lease: i64) -> Key {
-        format!("{}lease/{lease:016x}", self.prefix).into()
+    pub fn record_key(&self, Owner(id): Owner) -> Key {
+        self.key(&format!("owner/{id:016x}"))
     }
 
-    pub fn all_markers(&self) -> Range<Key> {
-        directory(format!("{}lease/", self.prefix).into())
-    }
-
-    pub fn lease_marked_by(&self, key: &[u8]) -> Option<i64> {
-        let digits = key.strip_prefix(self.prefix.as_bytes())?.strip_prefix(b"lease/")?;
-        let is_id = digits.len() == 16 && digits.iter().all(u8::is_ascii_hexdigit);
-        let digits = str::from_utf8(digits).ok().filter(|_| is_id)?;
-        u64::from_str_radix(digits, 16).ok().map(u64::cast_signed)
+    pub fn marker_key(&self, Owner(id): Owner) -> Key {
+        self.key(&format!("lease/{id:016x}"))
     }
 
     /// What all the keys of a destination begin with.
@@ -81,58 +100,50 @@ impl Layout {
         [format!("{}b/{}:", self.prefix, destination.len()).as_bytes(), destination].concat()
     }
 
-    pub fn binding_key(&self, destination: &[u8], group: Option<&str>, pattern: &[u8]) -> Key {
+    pub fn keys_of(&self, destination: &[u8]) -> Range<Key> {
+        let stem = self.stem(destination);
+        [&stem[..], b"-"].concat()..[&stem[..], &[b'/' + 1]].concat()
+    }
+
+    /// Also what the node knows a binding by, whichever keys hold it.
+    pub fn plain_key(&self, Name { destination, group, pattern }: Name<'_>) -> Key {
         let group = group.map_or(String::new(), |name| format!(".{}:{name}", name.len()));
         [&self.stem(destination), group.as_bytes(), b"/", pattern].concat()
     }
 
-    /// The key that `new` has for the pattern and group of `key`, which is one of `old`'s.
-    pub fn moved_key(&self, key: &[u8], old: &[u8], new: &[u8]) -> Key {
-        [&self.stem(new), &key[self.stem(old).len()..]].concat()
+    /// Splits a key that [`Self::plain_key`] made into its stem and its interest.
+    fn split<'key>(&self, plain: &'key [u8]) -> (&'key [u8], &'key [u8]) {
+        let counted = split_counted(&plain[self.prefix.len() + "b/".len()..]);
+        let (_, interest) = counted.expect("a plain key names its destination");
+        plain.split_at(plain.len() - interest.len())
     }
 
-    pub fn keys_of(&self, destination: &[u8]) -> Range<Key> {
-        let stem = self.stem(destination);
-        [&stem[..], b"."].concat()..[&stem[..], &[b'/' + 1]].concat()
+    /// Reads a key that [`Self::plain_key`] made.
+    pub fn name<'key>(&self, plain: &'key [u8]) -> Name<'key> {
+        let Meaning::Plain(name) = self.meaning(plain) else { unreachable!("it is a plain key") };
+        name
     }
 
-    pub fn is_membership(&self, key: &[u8]) -> bool {
-        matches!(self.meaning(key), Meaning::Binding { group: Some(_), .. })
+    /// The plain key that `new` has for the same pattern and group.
+    pub fn moved_key(&self, plain: &[u8], new: &[u8]) -> Key {
+        [&self.stem(new), self.split(plain).1].concat()
+    }
+
+    pub fn is_membership(&self, plain: &[u8]) -> bool {
+        self.split(plain).1.starts_with(b".")
+    }
+
+    pub fn claims_on(&self, plain: &[u8]) -> Range<Key> {
+        let (stem, interest) = self.split(plain);
+        starting_with([stem, format!("-{}:", interest.len()).as_bytes(), interest, b"@"].concat())
+    }
+
+    pub fn claim_key(&self, plain: &[u8], Owner(id): Owner) -> Key {
+        [self.claims_on(plain).start, format!("{id:016x}").into()].concat()
     }
 
     pub fn meaning<'key>(&self, key: &'key [u8]) -> Meaning<'key> {
-        match key.strip_prefix(self.prefix.as_bytes()) {
-            Some([b'b', b'/', rest @ ..]) => parse_binding(rest).unwrap_or(Meaning::Foreign),
-            Some(b"format" | b"sync") => Meaning::Bookkeeping,
-            _ if self.lease_marked_by(key).is_some() => Meaning::Bookkeeping,
-            _ => Meaning::Foreign,
-        }
-    }
-
-    pub fn format_record(&self, has_groups: bool) -> String {
-        format!("{}{}", self.record, if has_groups { GROUPS } else { "" })
-    }
-
-    /// If the record is this table's, returns whether it says that there are groups.
-    pub fn check_format(&self, record: &[u8]) -> Result<bool, Error> {
-        const SHOWN_BYTES: usize = 64;
-        let without_groups = record.strip_suffix(GROUPS.as_bytes()).unwrap_or(record);
-        if without_groups == self.record.as_bytes() {
-            return Ok(without_groups != record);
-        }
-        let wanted = self.config.clone();
-        Err(match parse_format_record(without_groups) {
-            Some(stored) if stored.dialect() == wanted.dialect() => {
-                Error::OtherLimits { stored, wanted }
-            }
-            Some(stored) => {
-                Error::OtherDialect { stored: stored.dialect(), wanted: wanted.dialect() }
-            }
-            None => Error::UnknownFormat {
-                found: record[..record.len().min(SHOWN_BYTES)].escape_ascii().to_string(),
-                supported: self.record.clone(),
-            },
-        })
+        key.strip_prefix(self.prefix.as_bytes()).and_then(parse).unwrap_or(Meaning::Foreign)
     }
 }
 
@@ -141,47 +152,47 @@ pub(crate) fn successor(key: &[u8]) -> Key {
     [key, &[0]].concat()
 }
 
-fn format_record(config: &Config) -> String {
-    let (dialect, limits) = (config.dialect(), config.syntax);
-    let name = match dialect {
-        Dialect::Amqp => "amqp",
-        Dialect::Mqtt => "mqtt",
-        Dialect::Nats => "nats",
-    };
-    if limits == Config::new(dialect).syntax {
-        return format!("topicswap/1 {name}");
-    }
-    format!("topicswap/1 {name} max-bytes={} max-words={}", limits.max_bytes, limits.max_words)
+/// The range that holds `key` and no other.
+pub(crate) fn only(key: &[u8]) -> Range<Key> {
+    key.to_vec()..successor(key)
 }
 
-/// Accepts only what [`format_record`] writes, since writes compare the record byte for byte.
-fn parse_format_record(record: &[u8]) -> Option<Config> {
-    let record = str::from_utf8(record).ok()?;
-    let mut configs = [Dialect::Amqp, Dialect::Mqtt, Dialect::Nats].map(Config::new);
-    if let Some((_, limits)) = record.split_once(" max-bytes=") {
-        let (bytes, words) = limits.split_once(" max-words=")?;
-        let (bytes, words) = (bytes.parse().ok()?, words.parse().ok()?);
-        configs = configs.map(|config| config.with_max_bytes(bytes).with_max_words(words));
-    }
-    configs.into_iter().find(|config| format_record(config) == record)
-}
-
-/// Every key that begins with `start`, which ends in `/`.
-fn directory(start: Key) -> Range<Key> {
-    let end = [&start[..start.len() - 1], &[b'/' + 1]].concat();
+/// Every key that begins with `start`, which ends in an ASCII character.
+fn starting_with(start: Key) -> Range<Key> {
+    let mut end = start.clone();
+    end[start.len() - 1] += 1;
     start..end
+}
+
+fn parse(key: &[u8]) -> Option<Meaning<'_>> {
+    match key {
+        b"format" => Some(Meaning::Format),
+        b"sync" => Some(Meaning::Sync),
+        [b'b', b'/', binding @ ..] => parse_binding(binding),
+        _ if let Some(id) = key.strip_prefix(b"owner/") => Owner::parse(id).map(Meaning::Record),
+        _ => Owner::parse(key.strip_prefix(b"lease/")?).map(Meaning::Marker),
+    }
 }
 
 fn parse_binding(text: &[u8]) -> Option<Meaning<'_>> {
     let (destination, rest) = split_counted(text)?;
-    let (group, rest) = match rest.strip_prefix(b".") {
+    let Some(claim) = rest.strip_prefix(b"-") else {
+        return parse_interest(destination, rest).map(Meaning::Plain);
+    };
+    let (interest, rest) = split_counted(claim)?;
+    let owner = Owner::parse(rest.strip_prefix(b"@")?)?;
+    Some(Meaning::Claim(parse_interest(destination, interest)?, owner))
+}
+
+fn parse_interest<'key>(destination: &'key [u8], interest: &'key [u8]) -> Option<Name<'key>> {
+    let (group, rest) = match interest.strip_prefix(b".") {
         Some(rest) => {
             let (name, rest) = split_counted(rest)?;
             (Some(str::from_utf8(name).ok()?), rest)
         }
-        None => (None, rest),
+        None => (None, interest),
     };
-    Some(Meaning::Binding { destination, group, pattern: rest.strip_prefix(b"/")? })
+    Some(Name { destination, group, pattern: rest.strip_prefix(b"/")? })
 }
 
 /// Reads `<length>:<bytes>`, and returns the bytes and what follows them.
@@ -199,50 +210,39 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_bytes_round_trip_and_stay_in_their_destinations_range() {
-        let layout = Layout::new("t", &Config::default());
+    fn any_bytes_round_trip_and_stay_in_their_ranges() {
+        let (layout, owner) = (Layout::new("t"), Owner::random());
         let mut rng = fastrand::Rng::with_seed(1);
         let mut awkward = || -> Vec<u8> {
             let length = rng.usize(..4);
-            (0..length).map(|_| b"./:01\0\xff"[rng.usize(..7)]).collect()
+            (0..length).map(|_| b"-@./:01\0\xff"[rng.usize(..9)]).collect()
         };
         for _ in 0..10_000 {
             let (destination, pattern, other) = (&awkward(), &awkward(), &awkward());
-            let name = awkward();
-            let group = str::from_utf8(&name).ok();
-            let key = layout.binding_key(destination, group, pattern);
-            let moved = layout.moved_key(&key, destination, other);
-            assert_eq!(moved, layout.binding_key(other, group, pattern));
-            let binding = Meaning::Binding { destination, group, pattern };
-            assert_eq!(layout.meaning(&key), binding);
-            assert!(layout.all_keys().contains(&key));
-            assert!(layout.keys_of(destination).contains(&key));
-            assert_eq!(layout.keys_of(other).contains(&key), other == destination);
-        }
-    }
-
-    #[test]
-    fn a_format_record_has_one_spelling() {
-        let wide = Config::new(Dialect::Nats).with_max_words(300);
-        let record = "topicswap/1 nats max-bytes=4096 max-words=300";
-        assert_eq!(format_record(&wide), record);
-        assert_eq!(parse_format_record(record.as_bytes()), Some(wide));
-        for record in [
-            "topicswap/1 nats ",
-            "topicswap/1 nats max-words=300",
-            "topicswap/1 nats max-bytes=4096",
-            "topicswap/1 nats max-bytes=4096 max-words=256",
-            "topicswap/1 nats max-bytes=4096 max-words=+300",
-            "topicswap/1 nats max-bytes=65536 max-words=300",
-            "topicswap/2 nats max-bytes=4096 max-words=300",
-        ] {
-            assert_eq!(parse_format_record(record.as_bytes()), None, "{record}");
+            let group = awkward();
+            let name = Name { destination, group: str::from_utf8(&group).ok(), pattern };
+            let plain = layout.plain_key(name);
+            let claim = layout.claim_key(&plain, owner);
+            let moved = layout.plain_key(Name { destination: other, ..name });
+            assert_eq!(layout.moved_key(&plain, other), moved);
+            assert_eq!(layout.meaning(&plain), Meaning::Plain(name));
+            assert_eq!(layout.meaning(&claim), Meaning::Claim(name, owner));
+            assert_eq!(layout.is_membership(&plain), name.group.is_some());
+            assert!(claim < plain);
+            for key in [&plain, &claim] {
+                assert!(layout.owners_first()[1].contains(key));
+                assert!(layout.keys_of(destination).contains(key));
+                assert_eq!(layout.keys_of(other).contains(key), other == destination);
+            }
+            assert!(layout.claims_on(&plain).contains(&claim));
+            let another = layout.plain_key(Name { pattern: other, ..name });
+            assert_eq!(layout.claims_on(&another).contains(&claim), other == pattern);
         }
     }
 
     #[test]
     fn near_misses_are_foreign() {
-        let layout = Layout::new("t/", &Config::default());
+        let layout = Layout::new("t/");
         for key in [
             "t/",
             "t/b/",
@@ -257,7 +257,13 @@ mod tests {
             "t/b/1:q.01:g/a",
             "t/b/1:q.1:g",
             "t/b/1:q.2:g/a",
+            "t/b/1:q-2:/a",
+            "t/b/1:q-1:a@00000000000000ff",
+            "t/b/1:q-2:/a@00000000000000FF",
+            "t/b/1:q-2:/a@+0000000000000ff",
+            "t/b/1:q-3:/a@00000000000000ff",
             "t/lease/7",
+            "t/owner/7",
             "t/formats",
         ] {
             assert_eq!(layout.meaning(key.as_bytes()), Meaning::Foreign, "{key}");

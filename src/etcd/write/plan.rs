@@ -1,162 +1,244 @@
-//! The operations and conditions of one etcd transaction, held to etcd's limits.
+//! One batch as one operation for etcd, which applies all of it or none.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeSet, HashSet};
 use std::mem;
 use std::ops::Range;
 
-use etcd_client::{Compare, CompareOp, DeleteOptions, TxnOp};
+use etcd_client::{TxnOpResponse, TxnResponse};
 
-use super::batch::{Bound, Lifetime};
-use super::effect::{Effect, Source};
-use crate::etcd::destination::{Destination, Value};
+use super::effect::{Basis, Change, Effect, When};
+use crate::etcd::batch::{Bound, Lifetime};
+use crate::etcd::destination::Destination;
 use crate::etcd::error::Error;
-use crate::etcd::options::Options;
-use crate::etcd::store::layout::{Key, Layout, successor};
+use crate::etcd::store::format::Features;
+use crate::etcd::store::layout::{Key, Layout, Meaning, only, successor};
+use crate::etcd::store::operation::{Changes, Condition, Operation, as_branch};
+use crate::etcd::view::View;
 
-/// The conditions that every transaction has beside its plan's.
-const STANDING_CONDITIONS: usize = 2;
+/// The most bindings that one transaction clears by ranges of keys. That takes etcd about as long as
+/// the largest batch does.
+pub(super) const MOST_CLEARED: usize = 20_000;
 
-/// An upper bound on the protobuf framing of one operation or comparison.
-const FRAMING_BYTES: usize = 40;
-
-/// An upper bound on what a request holds besides its plan: etcd's header, and up to three
-/// mentions of the format key and a lease's marker.
-fn envelope_bytes(options: &Options) -> usize {
-    512 + 3 * options.prefix.len()
-}
-
+/// What there is to know of a plan besides its operation.
 #[derive(Default)]
-pub(crate) struct Plan {
-    pub puts: BTreeMap<Key, Bound>,
-    deletes: Vec<Key>,
-    range_deletes: Vec<Range<Key>>,
-    /// What the deletions mean to unbind. That includes lapsed bindings, which etcd no longer has,
-    /// except for a transfer: it cannot move those, so it must not lose them.
-    pub unbinds: Vec<Range<Key>>,
-    pub conditions: Vec<Compare>,
-    /// An upper bound on the size of the operations and conditions.
-    bytes: usize,
-    pub is_restore: bool,
+pub(super) struct Plan {
+    /// The plain keys that it reads or writes, in ranges that do not overlap.
+    pub footprint: Vec<Range<Key>>,
+    /// About how many bindings etcd visits for it.
+    pub work: usize,
+    /// What the format record must name. With `owners`, the node must also be live.
+    pub features: Features,
+    /// Whether more of its write must follow.
+    pub is_piece: bool,
+    has_conditions: bool,
+    /// The plain keys of the bindings that it may put.
+    bound: HashSet<Key>,
 }
 
 impl Plan {
-    /// It fails in etcd if a key has been put in a transfer's source since that was read.
-    pub(super) fn new<D: Destination>(effects: &[Effect<'_, D>], layout: &Layout) -> Self {
-        let mut plan = Self::default();
+    /// The operation's condition fails if a destination has gained a key since the copy listed it.
+    pub fn new<D: Destination>(
+        effects: &[Effect<'_, D>],
+        basis: &Basis<'_, D>,
+    ) -> Result<(Self, Operation), Error> {
+        // This also bounds how deep the conditions on one binding can nest.
+        let listings = effects.iter().filter(|effect| effect.listing.is_some()).count();
+        basis.shared.options.check_width(listings)?;
+        let cleared = effects.iter().filter(|effect| effect.is_cleared);
+        let needed = cleared.map(|effect| basis.size_of(effect.destination)).sum();
+        if needed > MOST_CLEARED {
+            return Err(Error::TooManyOperations { needed, limit: MOST_CLEARED });
+        }
+
+        let (mut plan, mut conditions, mut operations) = (Self::default(), Vec::new(), Vec::new());
         for effect in effects {
-            plan.add(effect, layout);
-        }
-        plan
-    }
-
-    /// Binds again as many of `lapsed` as fit, and at least one.
-    pub fn restoring<'a>(
-        lapsed: impl Iterator<Item = (&'a Key, &'a Value)>,
-        options: &Options,
-    ) -> Self {
-        let mut plan = Self { is_restore: true, ..Self::default() };
-        let room = options.max_request_bytes.saturating_sub(envelope_bytes(options));
-        for (key, value) in lapsed.take(options.max_txn_ops - STANDING_CONDITIONS) {
-            let bytes = 2 * (key.len() + FRAMING_BYTES) + value.len();
-            if plan.bytes + bytes > room && !plan.puts.is_empty() {
-                break;
+            let keys = basis.shared.layout.keys_of(effect.destination.as_stored());
+            if effect.listing.is_some() {
+                conditions.push(Condition::written_before(&keys, basis.mirror.view.revision + 1));
             }
-            // A binding that another node has made in the meantime is that node's.
-            plan.require(Compare::version(key.clone(), CompareOp::Equal, 0), key.len());
-            plan.put(key, &Bound { value: value.clone(), lifetime: Lifetime::Leased });
+            let speller = Speller { effect, basis };
+            operations.extend(speller.deletions(&keys));
+            for (plain, change) in &effect.changes {
+                operations.extend(speller.puts(plain, change));
+            }
+            plan.note(effect, keys, basis);
         }
-        plan
-    }
-
-    /// Also makes it fail if any binding of `source` has been removed since it was read.
-    pub(super) fn require_all_of(&mut self, source: &Source) {
-        for key in source.bindings.keys() {
-            self.require(Compare::version(key.clone(), CompareOp::Greater, 0), key.len());
-        }
-    }
-
-    fn add<D: Destination>(&mut self, effect: &Effect<'_, D>, layout: &Layout) {
-        if let Some(Source { keys, revision, .. }) = effect.source {
-            let is_older = Compare::mod_revision(keys.start.clone(), CompareOp::Less, revision + 1);
-            self.require(is_older.with_range(keys.end.clone()), keys.start.len() + keys.end.len());
-        }
-        // One range is deleted, cut around the keys that are put into it.
-        let mut left_to_delete = match effect.source {
-            _ if effect.is_cleared => Some(layout.keys_of(effect.destination.as_stored())),
-            source => source.filter(|_| effect.is_vacated).map(|source| source.keys.clone()),
+        plan.has_conditions = !conditions.is_empty();
+        let operation = match plan.has_conditions {
+            true => Operation::branch(conditions, operations, Vec::new()),
+            false => Operation::all(operations),
         };
-        for (key, bound) in &effect.last {
-            match (bound, &mut left_to_delete) {
-                (Some(bound), left) => {
-                    if let Some(left) = left {
-                        let before = mem::replace(&mut left.start, successor(key))..key.clone();
-                        self.delete_range(before, effect.is_cleared);
-                    }
-                    self.put(key, bound);
-                }
-                (None, Some(_)) if effect.is_cleared => {}
-                (None, left) => {
-                    self.unbinds.push(key.clone()..successor(key));
-                    if left.is_none() {
-                        self.bytes += key.len() + FRAMING_BYTES;
-                        self.deletes.push(key.clone());
-                    }
-                }
+        Ok((plan, operation))
+    }
+
+    /// Deletes some of a destination's keys. It is too much work to share a transaction.
+    pub fn piece(keys: Range<Key>) -> (Self, Operation) {
+        let operation = Operation::delete(&keys);
+        (
+            Self { footprint: vec![keys], work: MOST_CLEARED, is_piece: true, ..Self::default() },
+            operation,
+        )
+    }
+
+    fn note<D: Destination>(
+        &mut self,
+        effect: &Effect<'_, D>,
+        keys: Range<Key>,
+        basis: &Basis<'_, D>,
+    ) {
+        self.work += effect.changes.len();
+        if effect.is_cleared || effect.listing.is_some() {
+            self.work += 1 + basis.size_of(effect.destination);
+        }
+        if effect.is_cleared || effect.is_receiving {
+            self.footprint.push(keys);
+        } else {
+            self.footprint.extend(effect.changes.keys().map(|plain| only(plain)));
+        }
+        for (plain, change) in effect.changes.iter().filter(|(_, change)| !change.puts.is_empty()) {
+            self.features.groups |= basis.shared.layout.is_membership(plain);
+            self.features.owners |=
+                change.puts.iter().any(|put| put.bound.lifetime == Lifetime::Leased);
+            self.bound.insert(plain.clone());
+        }
+    }
+
+    pub fn has_puts(&self) -> bool {
+        !self.bound.is_empty()
+    }
+
+    /// Whether etcd applied it, going by the answer to its operation.
+    pub fn is_applied(&self, answer: &TxnOpResponse) -> bool {
+        !self.has_conditions || as_branch(answer).is_some_and(TxnResponse::succeeded)
+    }
+
+    /// Counts bindings, where etcd reports keys: a binding may have several, or trade one for another.
+    pub fn removed(&self, changes: &Changes, layout: &Layout, view: &View) -> usize {
+        let names = changes.deleted.iter().filter_map(|entry| match layout.meaning(entry.key()) {
+            Meaning::Plain(name) => Some(name),
+            // An owner that the copy has yet to hear of is new, and not retired.
+            Meaning::Claim(name, owner) => {
+                view.owners.get(&owner).is_none_or(|owner| !owner.is_retired()).then_some(name)
+            }
+            _ => None,
+        });
+        let removed: HashSet<_> = names.map(|name| layout.plain_key(name)).collect();
+        removed.difference(&self.bound).count()
+    }
+}
+
+/// Spells the effect on one destination as operations on its keys.
+struct Speller<'a, D: Destination> {
+    effect: &'a Effect<'a, D>,
+    basis: &'a Basis<'a, D>,
+}
+
+impl<D: Destination> Speller<'_, D> {
+    /// The key that holds the binding once `bound` is put.
+    fn target(&self, plain: &Key, bound: &Bound) -> Key {
+        match bound.lifetime {
+            Lifetime::Durable => plain.clone(),
+            Lifetime::Leased => {
+                self.basis.shared.layout.claim_key(plain, self.basis.mirror.view.me)
             }
         }
-        if let Some(rest) = left_to_delete {
-            self.delete_range(rest, effect.is_cleared);
+    }
+
+    fn targets(&self, plain: &Key, change: &Change) -> BTreeSet<Key> {
+        change.puts.iter().map(|put| self.target(plain, &put.bound)).collect()
+    }
+
+    fn claims_on(&self, plain: &Key) -> Option<Range<Key>> {
+        self.basis.mirror.view.may_have_claims().then(|| self.basis.shared.layout.claims_on(plain))
+    }
+
+    /// With a listing, it narrows the range to the keys that can exist.
+    fn delete(&self, keys: Range<Key>) -> Option<Operation> {
+        let Some(listing) = &self.effect.listing else {
+            return (!keys.is_empty()).then(|| Operation::delete(&keys));
+        };
+        let mut known = listing.keys.range(keys);
+        let first = known.next()?;
+        Some(Operation::delete(&(first.clone()..successor(known.next_back().unwrap_or(first)))))
+    }
+
+    /// Deletes what is unbound, in ranges that are cut around the keys which may be put.
+    fn deletions(&self, all: &Range<Key>) -> Vec<Operation> {
+        let changes = self.effect.changes.iter();
+        let unbound = changes.clone().filter(|(_, change)| change.is_unbound);
+        let ranges: Vec<_> = match self.effect.is_cleared {
+            true => vec![all.clone()],
+            false => unbound
+                .flat_map(|(plain, _)| [Some(only(plain)), self.claims_on(plain)])
+                .flatten()
+                .collect(),
+        };
+        if ranges.is_empty() {
+            return Vec::new();
         }
-    }
-
-    fn put(&mut self, key: &Key, bound: &Bound) {
-        self.bytes += key.len() + bound.value.len() + FRAMING_BYTES;
-        self.puts.insert(key.clone(), bound.clone());
-    }
-
-    fn delete_range(&mut self, keys: Range<Key>, is_unbind: bool) {
-        if !keys.is_empty() {
-            self.bytes += keys.start.len() + keys.end.len() + FRAMING_BYTES;
-            self.unbinds.extend(is_unbind.then(|| keys.clone()));
-            self.range_deletes.push(keys);
-        }
-    }
-
-    fn require(&mut self, condition: Compare, key_bytes: usize) {
-        self.bytes += key_bytes + FRAMING_BYTES;
-        self.conditions.push(condition);
-    }
-
-    pub(super) fn check_limits(&self, options: &Options) -> Result<(), Error> {
-        // etcd holds the operations and the conditions to the limit, each by themselves.
-        let operations = self.puts.len() + self.deletes.len() + self.range_deletes.len();
-        let needed = operations.max(self.conditions.len() + STANDING_CONDITIONS);
-        if needed > options.max_txn_ops {
-            return Err(Error::TooManyOperations { needed, limit: options.max_txn_ops });
+        let mut spared: BTreeSet<_> =
+            changes.flat_map(|(plain, change)| self.targets(plain, change)).collect();
+        if self.effect.listing.is_some() {
+            // A transfer cannot move a key that the node skips, so it must not lose it.
+            spared.extend(
+                self.basis.mirror.view.skipped.range(all.clone()).map(|(key, _)| key.clone()),
+            );
         }
 
-        // Restoring a leased binding names its key twice, and must not be the request that fails.
-        let to_restore = self.leased_keys().map(|key| key.len() + FRAMING_BYTES).max();
-        let needed = envelope_bytes(options) + self.bytes + to_restore.unwrap_or(0);
-        if needed > options.max_request_bytes {
-            return Err(Error::TooManyBytes { needed, limit: options.max_request_bytes });
+        let mut operations = Vec::new();
+        for mut rest in ranges {
+            for key in spared.range(rest.clone()) {
+                operations.extend(
+                    self.delete(mem::replace(&mut rest.start, successor(key))..key.clone()),
+                );
+            }
+            operations.extend(self.delete(rest));
         }
-        Ok(())
+        operations
     }
 
-    fn leased_keys(&self) -> impl Iterator<Item = &Key> {
-        self.puts.iter().filter(|(_, bound)| bound.lifetime == Lifetime::Leased).map(|(key, _)| key)
+    /// A chain of "if this, put that, or else", built from its end.
+    fn puts(&self, plain: &Key, change: &Change) -> Vec<Operation> {
+        let mut chain = self.outcome(plain, change, None);
+        for put in change.puts.iter().rev() {
+            let then = self.outcome(plain, change, Some(&put.bound));
+            chain = match &put.when {
+                When::Always => then,
+                When::Absent => vec![Operation::branch(self.is_absent(plain), then, chain)],
+                When::AnyOf(keys) => {
+                    vec![Operation::branch(vec![Condition::any_exists(keys)], then, chain)]
+                }
+            };
+        }
+        chain
     }
 
-    pub(super) fn needs_lease(&self) -> bool {
-        self.leased_keys().next().is_some()
+    /// Puts `bound`, if there is one, and deletes the keys that it displaces.
+    fn outcome(&self, plain: &Key, change: &Change, bound: Option<&Bound>) -> Vec<Operation> {
+        let mut displaced = BTreeSet::new();
+        if self.effect.is_cleared || change.is_unbound {
+            // The deletions have spared these.
+            displaced = self.targets(plain, change);
+        } else if bound.is_some() {
+            // The plain key would outrank a claim.
+            displaced.insert(plain.clone());
+        }
+        let put = bound.map(|bound| {
+            let target = self.target(plain, bound);
+            displaced.remove(&target);
+            Operation::put(&target, &bound.value)
+        });
+        displaced.iter().filter_map(|key| self.delete(only(key))).chain(put).collect()
     }
 
-    pub(super) fn deletions(&self) -> impl Iterator<Item = TxnOp> {
-        let singles = self.deletes.iter().map(|key| TxnOp::delete(key.clone(), None));
-        singles.chain(self.range_deletes.iter().map(|keys| {
-            let options = DeleteOptions::new().with_range(keys.end.clone());
-            TxnOp::delete(keys.start.clone(), Some(options))
-        }))
+    /// There is no plain key, and no claim but those that the copy knows to be hidden.
+    fn is_absent(&self, plain: &Key) -> Vec<Condition> {
+        let mirror = self.basis.mirror;
+        let live =
+            mirror.leased.get(plain).into_iter().flat_map(|all| all.live_claims(&mirror.view));
+        let first_live = live.map(|claim| claim.written).min().unwrap_or(mirror.view.revision + 1);
+        let no_claim =
+            self.claims_on(plain).map(|keys| Condition::written_before(&keys, first_live));
+        no_claim.into_iter().chain([Condition::written_before(&only(plain), 1)]).collect()
     }
 }

@@ -1,8 +1,11 @@
 //! The changes that a user asks for.
 
-use crate::Config;
-use crate::etcd::destination::{Destination, Value};
-use crate::etcd::error::Error;
+use std::ops::Range;
+
+use super::destination::{Destination, Value};
+use super::error::Error;
+use super::options::Options;
+use super::store::layout::{Key, Layout, Name, only};
 
 /// How long a binding stays in the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,13 +13,15 @@ use crate::etcd::error::Error;
 pub enum Lifetime {
     /// Until it is unbound.
     Durable,
-    /// Until it is unbound, or the node that bound it last leaves or falls silent for its
+    /// Until it is unbound, or every node that has leased it has left or fallen silent for its
     /// [lease's TTL](crate::etcd::Options::with_lease_ttl). A node that comes back
-    /// [restores](crate::etcd::Options::with_restore) it.
+    /// [restores](crate::etcd::Options::with_restore) it, unless it was unbound meanwhile.
     Leased,
 }
 
-/// Changes that every node sees together, as if made in order: one etcd transaction.
+/// Changes that every node sees together, as if made in order.
+///
+/// A batch may have 6,000 operations, if they fit in one [request](Options::with_max_request_bytes).
 ///
 /// ```
 /// use topicswap::etcd::{Batch, Lifetime};
@@ -35,14 +40,17 @@ pub struct Batch<D> {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Operation<D> {
-    /// Binds, or unbinds if `bound` is `None`.
-    Set {
-        pattern: Vec<u8>,
-        group: Option<String>,
-        bound: Option<Bound>,
-    },
+    Set { pattern: Vec<u8>, group: Option<String>, action: Action },
     UnbindAll,
     TransferTo(D),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Action {
+    /// Binds, unless the binding exists.
+    Add,
+    Replace(Bound),
+    Unbind,
 }
 
 /// What a binding has besides its key.
@@ -59,9 +67,9 @@ impl<D: Destination> Batch<D> {
         Self { operations }
     }
 
-    /// Adds a durable binding with an empty value.
+    /// Adds a durable binding with an empty value. One that exists keeps its value and lifetime.
     pub fn bind(&mut self, pattern: impl AsRef<[u8]>, destination: impl Into<D>) {
-        self.bind_with(pattern, destination, [], Lifetime::Durable);
+        self.set(pattern.as_ref(), None, destination.into(), Action::Add);
     }
 
     /// Adds a binding, or replaces its value and lifetime.
@@ -73,12 +81,12 @@ impl<D: Destination> Batch<D> {
         lifetime: Lifetime,
     ) {
         let bound = Bound { value: Value::new(value.as_ref()), lifetime };
-        self.set(pattern.as_ref(), None, destination.into(), Some(bound));
+        self.set(pattern.as_ref(), None, destination.into(), Action::Replace(bound));
     }
 
-    /// Removes a binding, whichever node made it.
+    /// Removes a binding, whichever nodes made it.
     pub fn unbind(&mut self, pattern: impl AsRef<[u8]>, destination: impl Into<D>) {
-        self.set(pattern.as_ref(), None, destination.into(), None);
+        self.set(pattern.as_ref(), None, destination.into(), Action::Unbind);
     }
 
     /// Makes `destination` a member of `group` on `pattern`, as
@@ -92,7 +100,12 @@ impl<D: Destination> Batch<D> {
         lifetime: Lifetime,
     ) {
         let bound = Bound { value: Value::new(value.as_ref()), lifetime };
-        self.set(pattern.as_ref(), Some(group.as_ref()), destination.into(), Some(bound));
+        self.set(
+            pattern.as_ref(),
+            Some(group.as_ref()),
+            destination.into(),
+            Action::Replace(bound),
+        );
     }
 
     /// Takes `destination` out of `group` on `pattern`, whichever node made it a member.
@@ -102,11 +115,11 @@ impl<D: Destination> Batch<D> {
         group: impl AsRef<str>,
         destination: impl Into<D>,
     ) {
-        self.set(pattern.as_ref(), Some(group.as_ref()), destination.into(), None);
+        self.set(pattern.as_ref(), Some(group.as_ref()), destination.into(), Action::Unbind);
     }
 
-    /// Removes every binding of a destination, in groups too. This is one etcd operation however
-    /// many there are, and one more for each binding that the batch then gives the destination.
+    /// Removes every binding of a destination, in groups too. This is one operation. A batch that
+    /// does anything else may remove at most 20,000 bindings in this way.
     pub fn unbind_all(&mut self, destination: impl Into<D>) {
         self.operations.push((destination.into(), Operation::UnbindAll));
     }
@@ -114,27 +127,52 @@ impl<D: Destination> Batch<D> {
     /// Gives `new` every binding that `old` has at this point in the batch, as
     /// [`Node::transfer`](crate::etcd::Node::transfer) does.
     ///
-    /// This takes one etcd operation for each binding, and up to three more. A batch is never split,
-    /// so it is refused if they do not fit.
+    /// Each binding that it moves counts as an operation.
     pub fn transfer(&mut self, old: impl Into<D>, new: impl Into<D>) {
         self.operations.push((old.into(), Operation::TransferTo(new.into())));
     }
 
-    fn set(&mut self, pattern: &[u8], group: Option<&str>, destination: D, bound: Option<Bound>) {
+    fn set(&mut self, pattern: &[u8], group: Option<&str>, destination: D, action: Action) {
         let (pattern, group) = (pattern.into(), group.map(Into::into));
-        self.operations.push((destination, Operation::Set { pattern, group, bound }));
+        self.operations.push((destination, Operation::Set { pattern, group, action }));
     }
 
-    pub(super) fn check(&self, config: &Config) -> Result<(), Error> {
+    /// Refuses what no table could take.
+    pub(super) fn check(&self, options: &Options) -> Result<(), Error> {
+        options.check_changes(self.len())?;
+        let config = &options.config;
         for (operation, (_, change)) in self.operations.iter().enumerate() {
-            let Operation::Set { pattern, group, .. } = change else { continue };
-            config.check_pattern(pattern).map_err(|cause| Error::Pattern { operation, cause })?;
+            let Operation::Set { pattern, group, action } = change else { continue };
+            let checked = match action {
+                // A stored table may have patterns that nobody may bind any more.
+                Action::Unbind => config.syntax.check_grammar(pattern),
+                Action::Add | Action::Replace(_) => config.check_pattern(pattern),
+            };
+            checked.map_err(|cause| Error::Pattern { operation, cause })?;
             if let Some(name) = group {
                 let checked = config.syntax.check_group(name.as_bytes());
                 checked.map_err(|cause| Error::Group { operation, cause })?;
             }
         }
         Ok(())
+    }
+
+    /// The plain keys of what it unbinds, not counting transfers.
+    pub(super) fn unbound(&self, layout: &Layout) -> impl Iterator<Item = Range<Key>> {
+        self.operations.iter().filter_map(|(destination, operation)| {
+            let destination = destination.as_stored();
+            match operation {
+                Operation::Set { pattern, group, action: Action::Unbind } => {
+                    Some(only(&layout.plain_key(Name {
+                        destination,
+                        group: group.as_deref(),
+                        pattern,
+                    })))
+                }
+                Operation::UnbindAll => Some(layout.keys_of(destination)),
+                _ => None,
+            }
+        })
     }
 
     /// The number of operations added.
