@@ -1,14 +1,14 @@
-//! Two filters that make a cache nearly free for keys that never repeat, such as reply subjects.
+//! What makes a cache nearly free for keys that it cannot help, such as reply subjects.
 //!
 //! [`Sightings`] keeps a key out until it comes again. [`Sampler`] has most calls go straight to the
-//! walk while few keys hit.
+//! walk while few keys hit, and admits few keys while those that it evicts were hardly used.
 
 use std::ops::Range;
 
 use crate::store::spread;
 
 const FEWEST_SLOTS: usize = 16;
-const MOST_SLOTS: usize = 1 << 16;
+const MOST_SLOTS: usize = 1 << 20;
 const EMPTY: u32 = 0;
 
 /// The hashes of keys that have come once. One stays until about as many others have come as there
@@ -21,10 +21,9 @@ pub(super) struct Sightings {
 }
 
 impl Sightings {
-    /// For a cache of `max_keys`. With more slots, a full cache would swap keys that seldom come
-    /// for others that come no more often.
+    /// For a cache of `max_keys`.
     pub fn new(max_keys: usize) -> Self {
-        let slots = (max_keys / 4).clamp(FEWEST_SLOTS, MOST_SLOTS).next_power_of_two();
+        let slots = (max_keys / 2).clamp(FEWEST_SLOTS, MOST_SLOTS).next_power_of_two();
         Self { slots: vec![EMPTY; slots].into(), count: 0 }
     }
 
@@ -52,24 +51,34 @@ impl Sightings {
 
 /// A hit saves several times what a miss wastes, so it pays for this many.
 const MISSES_PER_HIT: u64 = 4;
-/// The misses in a row that a cache takes before it starts to sample.
+/// To gather or to copy so many numbers of an answer takes about as long as a miss wastes.
+const NUMBERS_PER_MISS: u64 = 16;
+/// The most misses that hits can pay for in advance.
 const MOST_CREDIT: u64 = 1024;
 /// The calls to skip after a miss that nothing has paid for.
 const SKIPS: Range<u32> = 8..16;
+/// To keep a short answer takes about as long as so many misses waste.
+const MISSES_PER_ADMISSION: u64 = 12;
+/// Admissions that look useless may waste as much as one miss in so many calls.
+const CALLS_PER_WASTE: u64 = 4;
 
-/// Counts hits and misses, and says which calls are worth a look.
+/// Counts hits and misses, and says which calls are worth a look and which keys a place.
 pub(super) struct Sampler {
     pub hits: u64,
     pub misses: u64,
-    /// The misses that are paid for, by the hits up to `credited_hits`.
+    /// The misses that are paid for, by the hits up to `credited_hits` and in other ways.
     credit: u64,
     credited_hits: u64,
     skips: u32,
+    /// The count of calls from which the next key may be admitted.
+    next_admission: u64,
 }
 
 impl Sampler {
-    pub fn new() -> Self {
-        Self { hits: 0, misses: 0, credit: MOST_CREDIT, credited_hits: 0, skips: 0 }
+    /// A new cache looks at enough calls to meet `max_keys`, whether they hit or not.
+    pub fn new(max_keys: usize) -> Self {
+        let credit = MOST_CREDIT.max(max_keys as u64);
+        Self { hits: 0, misses: 0, credit, credited_hits: 0, skips: 0, next_admission: 0 }
     }
 
     /// Says whether this call is to go straight to the walk, and if so counts it as a miss.
@@ -80,18 +89,43 @@ impl Sampler {
         true
     }
 
-    /// Counts a look for the key of `hash` that missed. A key that `is_admitted` promises hits, and
-    /// pays as one does.
+    /// Gives credit for a hit that saved gathering so many `numbers`.
+    #[inline(always)]
+    pub fn saved(&mut self, numbers: usize) {
+        self.earn(numbers as u64 / NUMBERS_PER_MISS);
+    }
+
     #[inline]
-    pub fn missed(&mut self, hash: u64, is_admitted: bool) {
-        let paying = self.hits - self.credited_hits + u64::from(is_admitted);
-        let credit = (self.credit + MISSES_PER_HIT * paying).min(MOST_CREDIT);
-        if credit == 0 {
-            // The key says how many, so keys that come in turn soon give the same sample each time
-            // round. Any other sample would seldom meet a key twice.
+    pub fn may_admit(&self) -> bool {
+        self.hits + self.misses >= self.next_admission
+    }
+
+    /// Gives credit for an answer that has been kept, and is likely to hit.
+    pub fn expect_hit(&mut self) {
+        self.earn(MISSES_PER_HIT);
+    }
+
+    /// Holds admissions back, after one with so many `numbers` that is unlikely to pay.
+    pub fn wasted(&mut self, numbers: usize) {
+        let waste = MISSES_PER_ADMISSION + numbers as u64 / NUMBERS_PER_MISS;
+        self.next_admission = self.hits + self.misses + CALLS_PER_WASTE * waste;
+    }
+
+    /// Counts a look for the key of `hash` that missed.
+    #[inline]
+    pub fn missed(&mut self, hash: u64) {
+        self.earn(MISSES_PER_HIT * (self.hits - self.credited_hits));
+        if self.credit == 0 {
+            // The key decides how many calls are skipped after it. So keys that come in turn soon
+            // give the same sample each time round, where a random one would seldom meet a key twice.
             self.skips = SKIPS.start + (hash >> 32) as u32 % SKIPS.len() as u32;
         }
-        (self.credit, self.credited_hits) = (credit.saturating_sub(1), self.hits);
+        (self.credit, self.credited_hits) = (self.credit.saturating_sub(1), self.hits);
         self.misses += 1;
+    }
+
+    #[inline(always)]
+    fn earn(&mut self, credit: u64) {
+        self.credit = self.credit.max((self.credit + credit).min(MOST_CREDIT));
     }
 }

@@ -20,7 +20,7 @@ pub(crate) enum Call {
     /// chosen anew for each message.
     Route,
     /// The ids of the destination, the value and the row of each plain binding, and the rows of
-    /// groups and of very long lists. The patterns of the former are left until somebody asks.
+    /// groups and of very long lists. Patterns of plain bindings are left until somebody asks.
     Matches,
     /// One number if anything matches.
     HasMatch,

@@ -19,6 +19,10 @@ const FEWEST_SETS: usize = 8;
 const LINKS_PER_MISS: usize = 32;
 /// The hand evicts this entry, used or not, if all before it were used.
 const LONGEST_SWEEP: usize = 16;
+/// An answer that needs more entries to go is not kept.
+const MOST_EVICTIONS: usize = 64;
+/// An entry with so many hits has paid for its admission and its eviction.
+const HITS_THAT_PAY: u8 = 4;
 /// No router takes a longer key, and its refusal should not wait for a hash.
 const LONGEST_KEY: usize = u16::MAX as usize;
 /// One answer may take this part of the limit on bytes.
@@ -79,23 +83,28 @@ impl Entries {
 
     #[inline(never)]
     fn find_unusual(&mut self, question: Question, text: &[u8]) -> Option<&mut Entry> {
-        (text.len() <= LONGEST_KEY).then(|| self.find_key(question, Key::new(text)))?
+        let place = self.position(question, text)?.place?;
+        Some(self.at(place))
     }
 
     #[inline(always)]
     fn find_key(&mut self, question: Question, key: Key<'_>) -> Option<&mut Entry> {
-        let place = self.index.find(self.hasher.hash(question.0, &key));
-        let entry = &mut self.pages.get_mut(place / PAGE)?[place % PAGE];
-        entry.is_for(question, &key).then_some(entry)
+        let place = self.position_of(question, &key).place?;
+        Some(&mut self.pages.get_mut(place / PAGE)?[place % PAGE])
     }
 
     /// Where the entry of `text` is or would be, unless it is too long to have one.
     pub fn position(&self, question: Question, text: &[u8]) -> Option<Position> {
-        let key = Key::new(Some(text).filter(|text| text.len() <= LONGEST_KEY)?);
-        let hash = self.hasher.hash(question.0, &key);
+        (text.len() <= LONGEST_KEY).then(|| self.position_of(question, &Key::new(text)))
+    }
+
+    #[inline(always)]
+    fn position_of(&self, question: Question, key: &Key<'_>) -> Position {
+        let hash = self.hasher.hash(question.0, key);
         let place = self.index.find(hash);
-        let entry = self.pages.get(place / PAGE).map(|page| &page[place % PAGE]);
-        Some(Position { hash, place: entry.filter(|it| it.is_for(question, &key)).map(|_| place) })
+        let page = self.pages.get(place / PAGE);
+        let is_there = page.is_some_and(|page| page[place % PAGE].is_for(question, key));
+        Position { hash, place: is_there.then_some(place) }
     }
 
     #[inline(always)]
@@ -103,29 +112,50 @@ impl Entries {
         &mut self.pages[place / PAGE][place % PAGE]
     }
 
-    /// Keeps `entry`, unless it is too large. `position` is what [`position`](Self::position) has just said
-    /// of its key.
-    pub fn keep(&mut self, position: Position, entry: Entry) {
-        if entry.bytes() > self.max_bytes / LARGEST_SHARE || self.max_keys == 0 {
-            return;
+    /// Keeps `entry` if it can. `position` is what [`position`](Self::position) has just said of its
+    /// key. Says whether that looks worth while: it was kept, and evicted no entry that had yet to pay.
+    pub fn keep(&mut self, position: Position, entry: Entry) -> bool {
+        if entry.bytes() > self.max_bytes / LARGEST_SHARE {
+            if let Some(stale) = position.place {
+                self.remove(stale);
+            }
+            return false;
         }
-        let place = position.place.unwrap_or_else(|| {
-            let place = self.index.displaced_by(position.hash).unwrap_or_else(|| self.add_place());
-            self.index.link(position.hash, place);
-            place
-        });
-        self.record_bytes += entry.bytes();
-        self.record_bytes -= mem::replace(self.at(place), entry).bytes();
-        while self.bytes() > self.max_bytes && self.len > 0 {
-            self.evict();
+        if let Some(place) = position.place
+            && self.bytes() + entry.bytes() <= self.max_bytes + self.at(place).bytes()
+        {
+            self.record_bytes += entry.bytes();
+            self.record_bytes -= mem::replace(self.at(place), entry).bytes();
+            return true;
         }
+        let mut is_worth_while = true;
+        let mut victim = self.index.displaced_by(position.hash);
+        for _ in 0..MOST_EVICTIONS {
+            if let Some(place) = victim {
+                is_worth_while &= self.remove(place).hits() >= HITS_THAT_PAY;
+            }
+            if self.has_room_for(&entry) {
+                self.push(position.hash, entry);
+                return is_worth_while;
+            }
+            victim = self.choose_victim();
+        }
+        false
     }
 
-    /// Makes room for one more entry, and gives its place.
-    fn add_place(&mut self) -> usize {
-        if self.len == self.max_keys {
-            self.evict();
+    fn has_room_for(&self, entry: &Entry) -> bool {
+        let mut bytes = self.bytes() + entry.bytes();
+        if self.len == self.index.capacity() {
+            bytes += Index::bytes_of(self.len.max(FEWEST_SETS));
         }
+        if self.len == PAGE * self.pages.len() {
+            // The list of pages may double.
+            bytes += size_of::<[Entry; PAGE]>() + self.pages.capacity().max(4) * size_of::<usize>();
+        }
+        self.len < self.max_keys && bytes <= self.max_bytes
+    }
+
+    fn push(&mut self, hash: u64, entry: Entry) {
         if self.len == self.index.capacity() {
             self.index = Index::new((2 * self.len).max(FEWEST_SETS));
             self.unlinked = 0..self.len;
@@ -134,8 +164,10 @@ impl Entries {
         if self.len == PAGE * self.pages.len() {
             self.pages.push(Box::default());
         }
+        self.index.link(hash, self.len);
+        self.record_bytes += entry.bytes();
+        *self.at(self.len) = entry;
         self.len += 1;
-        self.len - 1
     }
 
     /// Goes on filling in a new index, if there is one.
@@ -147,17 +179,23 @@ impl Entries {
         }
     }
 
-    /// Removes one entry, of which there is at least one. The last entry takes its place.
-    fn evict(&mut self) {
+    /// The place of the entry to evict next, if there is any entry.
+    fn choose_victim(&mut self) -> Option<usize> {
         for _ in 0..LONGEST_SWEEP {
-            self.hand = (self.hand + 1) % self.len;
+            self.hand = (self.hand + 1).checked_rem(self.len)?;
             if !self.at(self.hand).take_used() {
                 break;
             }
         }
-        let (place, last) = (self.hand, self.len - 1);
+        Some(self.hand)
+    }
+
+    /// The last entry takes the place of the one that goes.
+    fn remove(&mut self, place: usize) -> Entry {
+        let last = self.len - 1;
         self.index.unlink(self.hash_at(place), place);
-        self.record_bytes -= mem::take(self.at(place)).bytes();
+        let removed = mem::take(self.at(place));
+        self.record_bytes -= removed.bytes();
         if place != last {
             let hash = self.hash_at(last);
             self.index.unlink(hash, last);
@@ -167,6 +205,7 @@ impl Entries {
         self.len = last;
         // One vacant page may stay, so that a full cache does not free and allocate it by turns.
         self.pages.truncate(self.len / PAGE + 1);
+        removed
     }
 
     fn hash_at(&self, place: usize) -> u64 {
@@ -175,6 +214,9 @@ impl Entries {
 
     fn bytes(&self) -> usize {
         let pages = self.pages.len() * size_of::<[Entry; PAGE]>();
-        pages + self.pages.capacity() * size_of::<usize>() + self.index.bytes() + self.record_bytes
+        pages
+            + self.pages.capacity() * size_of::<usize>()
+            + Index::bytes_of(self.index.capacity())
+            + self.record_bytes
     }
 }

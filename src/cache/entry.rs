@@ -18,6 +18,7 @@ pub(super) struct Question(pub u64);
 impl Question {
     #[inline(always)]
     pub fn new(router: u64, call: Call) -> Self {
+        // Each router has four numbers: one that is not used, and one for each call.
         Self(4 * router + 1 + call as u64)
     }
 }
@@ -40,10 +41,11 @@ pub(super) struct Entry {
     count: u8,
     /// The key's first anchors, padded with the one that every key has.
     anchors: [Anchor; ANCHORS],
-    has_more_anchors: bool,
     record: Option<Arc<Record>>,
     /// Whether it has been asked for since the cache last looked for one to evict.
     is_used: bool,
+    /// How often this answer has been given, up to the most that fits.
+    hits: u8,
 }
 
 const _: () = assert!(size_of::<Entry>() == 128);
@@ -66,7 +68,6 @@ impl Entry {
             numbers: array::from_fn(|at| numbers.get(at).copied().unwrap_or(0)),
             count: if is_short { numbers.len() as u8 } else { IN_RECORD },
             anchors: array::from_fn(|at| anchors.get(at).copied().unwrap_or(EVERY_KEY)),
-            has_more_anchors: !more_anchors.is_empty(),
             record: needs_record.then(|| {
                 let numbers = match numbers.spilled() {
                     true => SmallVec::from_vec(numbers.into_boxed_slice().into_vec()),
@@ -76,6 +77,7 @@ impl Entry {
                 Arc::new(Record { numbers, rows, key, anchors: more_anchors.into() })
             }),
             is_used: false,
+            hits: 0,
         }
     }
 
@@ -116,7 +118,10 @@ impl Entry {
         // Model: `a_cache_serves_snapshots_of_any_age`.
         let earlier = self.epoch.min(table.epoch);
         let is_right = stamps.are_unchanged(&self.anchors, earlier)
-            && (!self.has_more_anchors || stamps.are_unchanged(self.more_anchors(), earlier));
+            && self
+                .record
+                .as_ref()
+                .is_none_or(|record| stamps.are_unchanged(&record.anchors, earlier));
         if is_right {
             self.epoch = self.epoch.max(table.epoch);
         }
@@ -137,15 +142,17 @@ impl Entry {
 
     pub fn anchors(&self) -> Anchors {
         let mut anchors = Anchors::from_slice(&self.anchors);
-        if self.has_more_anchors {
-            anchors.extend_from_slice(self.more_anchors());
-        }
+        anchors.extend(self.record.iter().flat_map(|record| record.anchors.iter().copied()));
         anchors
     }
 
-    #[inline]
-    fn more_anchors(&self) -> &[Anchor] {
-        self.record.as_ref().map_or(&[], |record| &record.anchors)
+    #[inline(always)]
+    pub fn count_hit(&mut self) {
+        self.hits = self.hits.saturating_add(1);
+    }
+
+    pub fn hits(&self) -> u8 {
+        self.hits
     }
 
     pub fn mark_used(&mut self) {

@@ -78,7 +78,7 @@ impl Index {
         self.sets.len().wrapping_sub(1)
     }
 
-    pub fn bytes(&self) -> usize {
-        size_of_val(&*self.sets)
+    pub fn bytes_of(sets: usize) -> usize {
+        sets * size_of::<[u32; WAYS]>()
     }
 }

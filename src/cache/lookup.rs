@@ -34,7 +34,7 @@ impl Cache {
         let sightings = Sightings::new(max_keys);
         let max_bytes = max_bytes.saturating_sub(size_of::<Self>() + sightings.bytes());
         let entries = Entries::new(max_keys, max_bytes);
-        Box::new(Self { entries, sampler: Sampler::new(), sightings, stale: 0 })
+        Box::new(Self { entries, sampler: Sampler::new(max_keys), sightings, stale: 0 })
     }
 
     pub fn keys(&self) -> usize {
@@ -53,21 +53,27 @@ impl Cache {
     #[inline(always)]
     fn recall<'a, D: 'a, V: 'a, H: Hold<'a, Table<D, V>>>(
         &mut self,
-        question: Question,
+        router: u64,
+        call: Call,
         key: &[u8],
         load: impl FnOnce() -> H,
     ) -> (H, Recall) {
         if self.sampler.skips() {
             return (load(), Recall::Skipped);
         }
-        let entry = self.entries.find(question, key);
+        let entry = self.entries.find(Question::new(router, call), key);
         let held = load();
         let Some(entry) = entry else { return (held, Recall::Miss) };
         if !entry.revalidate(held.get()) {
             return (held, Recall::Miss);
         }
         self.sampler.hits += 1;
-        (held, Recall::Hit(entry.answer()))
+        entry.count_hit();
+        let answer = entry.answer();
+        if let (Call::Route, Answer::Shared(record)) = (call, &answer) {
+            self.sampler.saved(record.numbers().len());
+        }
+        (held, Recall::Hit(answer))
     }
 
     /// Counts a miss of the valid `key`. If its answer is worth keeping, walks for it.
@@ -75,13 +81,22 @@ impl Cache {
     fn learn<D, V>(&mut self, table: &Table<D, V>, call: Call, key: &[u8]) -> Option<Answer> {
         self.entries.link_some();
         let position = self.entries.position(Question::new(table.router(), call), key)?;
-        let is_admitted = position.place.is_none() && self.sightings.is_second(position.hash);
-        self.sampler.missed(position.hash, is_admitted);
-        (is_admitted || position.place.is_some()).then(|| self.keep(table, call, key, position))
+        let answer = match position.place {
+            // An old snapshot must not take the place of a newer table's answer.
+            Some(place) if self.entries.at(place).epoch() > table.epoch => None,
+            Some(place) => Some(self.refresh(table, call, key, position, place)),
+            None if self.sampler.may_admit() && self.sightings.is_second(position.hash) => {
+                Some(self.admit(table, call, key, position))
+            }
+            None => None,
+        };
+        self.sampler.missed(position.hash);
+        answer
     }
 
+    /// Walks for a key that is new to the cache.
     #[inline(never)]
-    fn keep<D, V>(
+    fn admit<D, V>(
         &mut self,
         table: &Table<D, V>,
         call: Call,
@@ -89,24 +104,39 @@ impl Cache {
         position: Position,
     ) -> Answer {
         table.ask_for_stamps();
-        let entry = match position.place {
-            None => Entry::new(table, call, key, &table.anchors(key)),
-            Some(place) => {
-                let stale = self.entries.at(place);
-                let anchors = stale.anchors();
-                if let Some(stamps) = table.stamps()
-                    && self.stale.is_multiple_of(MISSES_PER_REPORT)
-                {
-                    stamps.report_miss(&anchors, stale.epoch());
-                }
-                self.stale += 1;
-                let mut entry = Entry::new(table, call, key, &anchors);
-                entry.mark_used();
-                entry
-            }
-        };
+        self.keep(position, Entry::new(table, call, key, &table.anchors(key)), true)
+    }
+
+    /// Walks again for the key whose entry, at `place`, is stale.
+    #[inline(never)]
+    fn refresh<D, V>(
+        &mut self,
+        table: &Table<D, V>,
+        call: Call,
+        key: &[u8],
+        position: Position,
+        place: usize,
+    ) -> Answer {
+        let stale = self.entries.at(place);
+        let (anchors, has_hit) = (stale.anchors(), stale.hits() > 0);
+        if let Some(stamps) = table.stamps()
+            && self.stale.is_multiple_of(MISSES_PER_REPORT)
+        {
+            stamps.report_miss(&anchors, stale.epoch());
+        }
+        self.stale += 1;
+        let mut entry = Entry::new(table, call, key, &anchors);
+        entry.mark_used();
+        self.keep(position, entry, has_hit)
+    }
+
+    fn keep(&mut self, position: Position, entry: Entry, may_hit: bool) -> Answer {
         let answer = entry.answer();
-        self.entries.keep(position, entry);
+        if !self.entries.keep(position, entry) {
+            self.sampler.wasted(answer.numbers().len());
+        } else if may_hit {
+            self.sampler.expect_hit();
+        }
         answer
     }
 }
@@ -135,7 +165,7 @@ pub(crate) trait Owner {
     ) -> (H, Recall) {
         let recalled = self.with(
             #[inline(always)]
-            |cache| cache.recall(Question::new(router, call), key, &load),
+            |cache| cache.recall(router, call, key, &load),
         );
         recalled.unwrap_or_else(|| (load(), Recall::Skipped))
     }

@@ -13,14 +13,14 @@ use crate::trie::{Entries, Entry, Row};
 pub struct Binding<'a, D, V = ()> {
     pub(super) table: &'a Table<D, V>,
     row: RowOf<'a>,
-    /// That of a flat binding has only the two ids.
+    /// The entry of a flat binding has only the ids of its destination and its value.
     entry: Entry,
 }
 
 #[derive(Clone, Copy)]
 enum RowOf<'a> {
     Known(Row<'a>),
-    /// The plain row that has this id, to be found among these.
+    /// The id of a plain row, and the rows of the match that it is among.
     Flat(u32, &'a MatchedRows),
 }
 
@@ -77,14 +77,17 @@ impl<'a, D, V> Binding<'a, D, V> {
         self.table.group_name(row)
     }
 
-    /// A copy of the pattern. This allocates, and [`write_pattern`](Self::write_pattern) does not.
+    /// A copy of the pattern. This allocates, which [`write_pattern`](Self::write_pattern) avoids.
     #[must_use]
     pub fn pattern(&self) -> Pattern {
         self.table.pattern(self.row())
     }
 
-    /// Writes the pattern's bytes to `out`, without allocating. They come a few at a time, so give
-    /// it a buffer and not a bare file.
+    /// Writes the pattern's bytes to `out`. They come a few at a time, so give it a buffer and not a
+    /// bare file.
+    ///
+    /// It makes no copy. But a remembered match has no patterns, so the first call on any of its
+    /// bindings walks the trie, which allocates if more than eight patterns match.
     ///
     /// ```
     /// let router: topicswap::Router<u32> = topicswap::Router::new();
@@ -185,7 +188,7 @@ impl<D, V> Extend<OwnedBinding<D, V>> for Batch<D, V> {
 #[must_use]
 pub struct Bindings<'a, D, V = ()> {
     table: &'a Table<D, V>,
-    /// They come first, and are among the `matched`.
+    /// The flat bindings come first. Their rows are among the `matched`.
     flat: slice::Iter<'a, FlatBinding>,
     matched: &'a MatchedRows,
     pub(super) current: Option<(Row<'a>, Entries<'a>)>,

@@ -15,7 +15,7 @@ pub(super) type FlatBinding = [u32; 3];
 #[derive(Clone)]
 pub(super) enum MatchedRows {
     Walked(Matched),
-    /// The rows beside the record are found on demand, and are in order of id.
+    /// A cache's answer, and all its rows in order of id, once somebody has needed them.
     Remembered(Arc<Record>, OnceLock<Matched>),
 }
 

@@ -113,7 +113,6 @@ impl<'a, D, V> Matches<'a, D, V> {
     /// # Ok::<(), topicswap::Error>(())
     /// ```
     pub fn most_specific(&self) -> Self {
-        self.table.note_skipped_rows();
         let (view, all) = (self.table.view(), self.rows.all(&self.table));
         let best =
             all.iter().map(|&at| view.row(at)).min_by(|one, other| one.cmp_specificity(*other));

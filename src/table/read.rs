@@ -5,7 +5,6 @@
 
 use std::cell::Cell;
 use std::ops::{ControlFlow, Deref};
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread::LocalKey;
 
 use smallvec::SmallVec;
@@ -18,9 +17,7 @@ use crate::trie::{Anchors, Burst, Collector, Found, Path, RowAt, RowCopies, View
 
 /// A longer list is read from the trie as it is needed, since a copy would crowd a cache. In tests
 /// that is common.
-const LONGEST_FLAT: usize = if cfg!(test) { 4 } else { 4096 };
-/// The same for a router whose callers skip lists, so that a copy may well go unread.
-const LONGEST_FLAT_IF_SKIPPED: usize = if cfg!(test) { 2 } else { 16 };
+const LONGEST_FLAT: usize = if cfg!(test) { 4 } else { 512 };
 
 /// Rows that matched a key.
 pub(crate) type Matched = SmallVec<[RowAt; 8]>;
@@ -225,24 +222,14 @@ impl<D, V> Table<D, V> {
         matching_rows(&self.view(), &self.syntax().grammar, key, rows);
     }
 
-    /// Tells [`Self::match_flat`] that a caller has left the bindings of some rows unread.
-    pub fn note_skipped_rows(&self) {
-        let skips_rows = &self.storage.preparer.skips_rows;
-        // Written once, so that readers go on sharing its cache line.
-        if !skips_rows.load(Relaxed) {
-            skips_rows.store(true, Relaxed);
-        }
-    }
-
     /// Lists the bindings that the valid `key` matches in `flat`, each as the ids of its destination,
     /// its value and its row. The rows of groups and of very long lists go to `others` instead.
     pub fn match_flat(&self, key: &[u8], flat: &mut Found, others: &mut Matched) {
-        let (view, skips_rows) = (self.view(), self.storage.preparer.skips_rows.load(Relaxed));
-        let longest = if skips_rows { LONGEST_FLAT_IF_SKIPPED } else { LONGEST_FLAT };
+        let view = self.view();
         self.matching_rows(key, others);
         others.retain(|&mut at| {
             let row = view.row(at);
-            let is_other = row.is_grouped() || row.len() > longest;
+            let is_other = row.is_grouped() || row.len() > LONGEST_FLAT;
             if !is_other {
                 let start = flat.len();
                 flat.resize(start + 3 * row.len(), row.id());

@@ -99,6 +99,45 @@ fn a_strangers_login_spares_the_keys_that_share_some_of_its_words() {
 }
 
 #[test]
+fn a_small_table_with_many_keys_gets_more_stamps() {
+    let (router, cache) = (Router::<u32>::new(), &mut RouteCache::new(16_384));
+    let keys: Vec<_> = (0..3000).map(|user| format!("app.eu.u{user}.evt")).collect();
+    let (mut keys, mut misses) = (keys.iter().cycle(), Vec::new());
+    for login in 0..200 {
+        router.bind(format!("#.s{login}"), 1).and_then(|_| router.unbind_all(&1)).unwrap();
+        keys.by_ref().take(1000).for_each(|key| drop(router.route_cached(key, cache).unwrap()));
+        misses.push(cache.misses());
+    }
+    assert!(misses[199] - misses[99] < 15_000, "{misses:?}");
+}
+
+#[test]
+fn an_old_snapshot_leaves_the_current_answer_in_the_cache() {
+    let (router, cache) = (Router::new(), &mut RouteCache::new(8));
+    let old = router.snapshot();
+    router.bind("a", 1).unwrap();
+    warm(&router, "a", cache);
+    let before = cache.hits();
+    for _ in 0..10 {
+        assert!(old.route_cached("a", cache).unwrap().is_empty());
+        assert_eq!(reached(&router, "a", cache), [1].into());
+    }
+    assert_eq!(cache.hits() - before, 10);
+}
+
+#[test]
+fn a_full_cache_admits_few_of_the_keys_that_come_only_twice() {
+    let router = Router::load(Config::default(), (0..5).map(|to| ("reply.*", to))).unwrap();
+    let (mut cache, keys) = (RouteCache::new(64), (0..10_000).map(|it| format!("reply.{it}")));
+    let keys: Vec<_> = keys.collect();
+    let twice = keys.iter().flat_map(|key| [key; 2]);
+    // Each answer that is kept allocates, and nothing else does.
+    let route = |key| drop(router.route_cached(key, &mut cache).unwrap());
+    let admissions = record_allocs(|| twice.for_each(route)).num_allocs();
+    assert!((64..500).contains(&admissions), "{admissions}");
+}
+
+#[test]
 fn a_commit_that_has_returned_is_seen_by_another_threads_cache() {
     let (router, bound) = (Router::<u32>::new(), AtomicU32::new(0));
     thread::scope(|scope| {
@@ -190,13 +229,17 @@ fn a_cache_keeps_to_its_bytes_however_long_the_keys_and_answers() {
         let (held, hits) = held_after(cache, &keys, 4);
         assert!((limit / 4..=limit).contains(&held) && hits > 0, "{held} of {limit} bytes");
     }
+    for limit in [400, 2000, 2600, 5000] {
+        let (held, _) = held_after(RouteCache::new(64).with_max_bytes(limit), &keys, 4);
+        assert!(held <= limit, "{held} of {limit} bytes");
+    }
 }
 
 #[test]
-fn keys_that_never_repeat_take_about_a_byte_for_each_key_of_the_limit() {
+fn keys_that_never_repeat_take_about_two_bytes_for_each_key_of_the_limit() {
     let keys: Vec<_> = (0..20_000).map(|number| format!("reply/{number}")).collect();
     let (held, hits) = held_after(RouteCache::new(1024), &keys, 1);
-    assert!(held <= 2 * 1024 && hits == 0, "{held} bytes");
+    assert!(held <= 3 * 1024 && hits == 0, "{held} bytes");
 }
 
 #[test]
