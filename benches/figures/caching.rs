@@ -193,7 +193,7 @@ pub fn with_unique_keys(case: Case, report: &mut Report) {
         let config = Config::new(workload.dialect).with_thread_cache(is_cached);
         Router::load(config, workload.bindings.iter()).expect(ACCEPTED)
     });
-    let numbered = (0..32 * CACHED_KEYS).map(|number| {
+    let numbered = (0..256 * CACHED_KEYS).map(|number| {
         [workload.keys.get(number % workload.keys.len()), number.to_string().as_bytes()].concat()
     });
     let mut unique = workload.clone();

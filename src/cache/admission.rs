@@ -56,7 +56,7 @@ const NUMBERS_PER_MISS: u64 = 16;
 /// The most misses that hits can pay for in advance.
 const MOST_CREDIT: u64 = 1024;
 /// The calls to skip after a miss that nothing has paid for.
-const SKIPS: Range<u32> = 8..16;
+const SKIPS: Range<u32> = 12..20;
 /// To keep a short answer takes about as long as so many misses waste.
 const MISSES_PER_ADMISSION: u64 = 12;
 /// Admissions that look useless may waste as much as one miss in so many calls.
