@@ -98,7 +98,7 @@ impl<'a, Q: Value> Transaction<'a, Q> {
     }
 
     fn lookup(&self) -> Lookup<'a, Q> {
-        Lookup { table: self.writer.contents(), directory: self.directory }
+        Lookup { table: self.writer.draft.contents(), directory: self.directory }
     }
 
     fn exchange(&self, name: &str) -> Option<(Declared, &'a Exchange)> {
@@ -194,7 +194,7 @@ impl<'a, Q: Value> Transaction<'a, Q> {
             // A batch that changes nothing must make no version. Until its first change, the table
             // can say whether this is one; afterwards it does not matter.
             if !self.changes.is_empty()
-                || self.writer.contains(pattern, group, &Target::Known(target)) != is_bound
+                || self.writer.draft.contains(pattern, group, &Target::Known(target)) != is_bound
             {
                 add_change(self.changes, pattern, group, target, is_bound);
             }

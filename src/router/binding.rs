@@ -36,7 +36,7 @@ impl<'a, D, V> Binding<'a, D, V> {
         rows: &'a MatchedRows,
         [destination, value, row]: FlatBinding,
     ) -> Self {
-        let entry = Entry { key: destination.into(), value: value.into() };
+        let entry = Entry { label: destination.into(), value: value.into() };
         Self { table, row: RowOf::Flat(row, rows), entry }
     }
 

@@ -1,7 +1,7 @@
 //! Listing a table in pages, each of which may come from another version.
 //!
 //! A binding's place in the listing is its row's place in the trie's order, and then its entry's
-//! key. Neither changes while the binding lasts, and a place still means something once it has gone.
+//! label. Neither changes while the binding lasts, and a place still means something once it has gone.
 
 use std::fmt;
 use std::str::FromStr;
@@ -30,8 +30,8 @@ struct Signed {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Place {
-    /// The last key that has been listed in the row.
-    key: u64,
+    /// The last label that has been listed in the row.
+    label: u64,
     /// The group's id plus one, or 0 outside a group.
     group: u32,
     pattern: Vec<u8>,
@@ -42,13 +42,13 @@ impl<D, V> Binding<'_, D, V> {
     #[must_use]
     pub fn cursor(&self) -> Cursor {
         let (row, entry) = (self.row(), self.entry());
-        // Keys are a hash and then an id, and a destination gets a new id if its handle is replaced.
+        // Labels are a hash and then an id, and a destination gets a new id if its handle is replaced.
         // So the id is left out, unless it is needed to tell equal hashes apart.
-        let (hash, next) = (entry.hash(), entry.key + 1);
+        let (hash, next) = (entry.hash(), entry.label + 1);
         let next = self.table.view().entries_from(row, next).next();
         let is_tied = next.is_some_and(|next| next.hash() == hash);
         let place = Place {
-            key: if is_tied { entry.key } else { Entry::key_of(hash, u32::MAX) },
+            label: if is_tied { entry.label } else { Entry::label_of(hash, u32::MAX) },
             group: row.group().map_or(0, |id| id + 1),
             pattern: self.pattern().as_bytes().to_vec(),
         };
@@ -93,10 +93,10 @@ impl<D, V> Snapshot<D, V> {
         }
         let mut path = Path::new(&place.pattern, table.syntax().grammar, view.hasher());
         path.set_group(place.group.checked_sub(1));
-        let rest_of_row = view.find(&path).zip(place.key.checked_add(1));
+        let rest_of_row = view.find(&path).zip(place.label.checked_add(1));
         let rows = Rows::Ordered(Box::new(Ordered::after(view, &path)));
         let mut bindings = Bindings::new(table, rows);
-        bindings.current = rest_of_row.map(|(row, key)| (row, view.entries_from(row, key)));
+        bindings.current = rest_of_row.map(|(row, label)| (row, view.entries_from(row, label)));
         Ok(bindings)
     }
 }
@@ -104,8 +104,8 @@ impl<D, V> Snapshot<D, V> {
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(Signed { signature, place }) = &self.0 else { return Ok(()) };
-        let Place { key, group, pattern } = place;
-        write!(f, "{signature:016x}{key:016x}{group:08x}")?;
+        let Place { label, group, pattern } = place;
+        write!(f, "{signature:016x}{label:016x}{group:08x}")?;
         pattern.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
     }
 }
@@ -128,10 +128,10 @@ impl Signed {
         let bytes = pairs.iter().map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8));
         let bytes: Vec<u8> = bytes.collect::<Option<_>>()?;
         let (&signature, rest) = bytes.split_first_chunk()?;
-        let (&key, rest) = rest.split_first_chunk()?;
+        let (&label, rest) = rest.split_first_chunk()?;
         let (&group, pattern) = rest.split_first_chunk()?;
-        let (key, group) = (u64::from_be_bytes(key), u32::from_be_bytes(group));
-        let place = Place { key, group, pattern: pattern.to_vec() };
+        let (label, group) = (u64::from_be_bytes(label), u32::from_be_bytes(group));
+        let place = Place { label, group, pattern: pattern.to_vec() };
         Some(Self { signature: u64::from_be_bytes(signature), place })
     }
 }

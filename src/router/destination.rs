@@ -88,7 +88,7 @@ where
     #[must_use]
     pub fn count_of(&self, destination: &D) -> usize {
         let hash = self.preparer.hash(destination);
-        self.swap.inspect(|writer| writer.count_of(hash, destination))
+        self.swap.inspect(|writer| writer.draft.count_of(hash, destination))
     }
 
     /// Calls `keep` outside the lock, since it runs the caller's `Clone`.
@@ -98,12 +98,13 @@ where
         keep: impl Fn(Binding<'_, D, V>) -> Option<T>,
     ) -> Vec<T> {
         let hash = self.preparer.hash(destination);
-        let (paths, table) =
-            self.swap.inspect(|writer| (writer.paths_of(hash, destination), self.swap.load()));
+        let (paths, table) = self
+            .swap
+            .inspect(|writer| (writer.draft.paths_of(hash, destination), self.swap.load()));
         let view = table.view();
-        let kept = paths.iter().filter_map(|(path, key)| {
+        let kept = paths.iter().filter_map(|(path, label)| {
             let row = view.find(path)?;
-            keep(Binding::new(&table, row, view.entry(row, *key)?))
+            keep(Binding::new(&table, row, view.entry(row, *label)?))
         });
         kept.collect()
     }

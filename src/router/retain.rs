@@ -35,7 +35,7 @@ where
     pub fn retain(&self, mut keep: impl FnMut(Binding<'_, D, V>) -> bool) -> Result<usize, Error> {
         // Both under the lock, so that every bind is in the one or the other.
         let (renewals, snapshot) =
-            self.swap.inspect(|writer| (writer.recorders.start(), self.snapshot()));
+            self.swap.inspect(|writer| (writer.draft.recorders.start(), self.snapshot()));
         let (mut batches, mut batch) = (Vec::new(), Batch::new());
         for binding in snapshot.bindings().filter(|&binding| !keep(binding)) {
             let (pattern, destination) = (binding.pattern(), binding.destination().clone());

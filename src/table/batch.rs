@@ -39,13 +39,13 @@ pub struct Batch<D, V = ()> {
 #[derive(Clone)]
 pub(crate) struct Operation<D, V> {
     pub kind: Kind,
-    /// Its place in the batch as the caller counts, for whom a transfer's two halves are one.
+    /// The operation's place in the batch as the caller counts: a transfer's two halves are one.
     pub number: u32,
-    /// Where its text ends in the batch's. It starts where that of the one before ends.
+    /// The end of the operation's text in the batch's. The text starts at the previous operation's end.
     end: usize,
-    /// How much of that text is a group's name.
+    /// The length of the group's name, which ends that text.
     group: Option<u32>,
-    /// Present until the table takes it; likewise a bind's value.
+    /// The destination, and a bind's value, until the table takes them.
     pub destination: Option<D>,
     pub value: Option<V>,
 }
@@ -72,7 +72,7 @@ pub(crate) enum Kind {
     Bind,
     Unbind,
     UnbindAll,
-    /// An operation names one destination, so a transfer is these two, side by side.
+    /// The two halves of a transfer, which lie side by side: an operation names only one destination.
     TransferFrom,
     TransferTo,
 }
@@ -186,11 +186,22 @@ pub(crate) struct Span {
 }
 
 impl Span {
+    /// The pattern, and its group's name.
     #[inline]
     pub fn read(self, text: &[u8]) -> (&[u8], Option<&[u8]>) {
         let text = &text[self.start..self.end];
         let (pattern, name) = text.split_at(text.len() - self.group.unwrap_or(0) as usize);
         (pattern, self.group.map(|_| name))
+    }
+
+    #[inline]
+    pub fn pattern(self, text: &[u8]) -> &[u8] {
+        self.read(text).0
+    }
+
+    #[inline]
+    pub fn group_name(self, text: &[u8]) -> Option<&[u8]> {
+        self.read(text).1
     }
 }
 

@@ -1,18 +1,17 @@
 //! Reading a table row by row. A *row* is one pattern, in one group or none, with its destinations.
 
 use super::batch::Text;
-use super::{Destination, Table, Value, Writer};
 use crate::store::ObjectsRef;
 use crate::syntax::Grammar;
 use crate::trie::{Collector, Found, Path, Relation, Row, Search, View, Walk};
 
-/// The bindings of a published table, or those that the writer has now. Patterns and keys that are
+/// The bindings of a published table, or of the writer's draft. Patterns and keys that are
 /// given to it are valid.
 pub(crate) struct Contents<'a, D> {
-    view: View<'a>,
-    grammar: &'a Grammar,
-    destinations: ObjectsRef<'a, D>,
-    group_names: ObjectsRef<'a, Box<str>>,
+    pub(super) view: View<'a>,
+    pub(super) grammar: &'a Grammar,
+    pub(super) destinations: ObjectsRef<'a, D>,
+    pub(super) group_names: ObjectsRef<'a, Box<str>>,
 }
 
 impl<'a, D> Contents<'a, D> {
@@ -114,34 +113,5 @@ impl Gatherer {
     #[inline(always)]
     pub fn finish<D>(&mut self, contents: &Contents<'_, D>, found: &mut Found) {
         self.collector.finish(&contents.view, false, found);
-    }
-}
-
-impl<D, V> Table<D, V> {
-    #[inline(always)]
-    pub fn contents(&self) -> Contents<'_, D> {
-        Contents {
-            view: self.view(),
-            grammar: &self.syntax().grammar,
-            destinations: self.destinations(),
-            group_names: self.storage.group_names.as_ref(),
-        }
-    }
-}
-
-impl<D: Destination, V: Value> Writer<D, V> {
-    pub fn contents(&self) -> Contents<'_, D> {
-        Contents {
-            view: self.trie.view(),
-            grammar: &self.preparer.syntax.grammar,
-            destinations: self.destinations.objects.as_ref(),
-            group_names: self.groups.names.as_ref(),
-        }
-    }
-
-    /// Runs the caller's `Hash` and `Eq`.
-    pub fn contains(&self, pattern: &[u8], group: Option<&str>, destination: &D) -> bool {
-        let stored = self.destinations.find(self.preparer.hash(destination), destination);
-        stored.is_some_and(|stored| self.has(pattern, group.map(str::as_bytes), stored))
     }
 }

@@ -21,10 +21,10 @@ pub(super) struct StoredDestination {
 }
 
 impl StoredDestination {
-    /// What a pattern's list of destinations has it under.
+    /// The label of this destination's entries in the trie.
     #[inline]
-    pub fn key(self) -> u64 {
-        Entry::key_of(self.hash, self.id)
+    pub fn label(self) -> u64 {
+        Entry::label_of(self.hash, self.id)
     }
 }
 
@@ -39,10 +39,10 @@ impl Hashed for Record {
     }
 }
 
-/// As many as make a record half a cache line.
+/// The row ids that fit in a record of half a cache line.
 const FEW: usize = 5;
 
-/// Most destinations have few bindings, and need no allocation for them.
+/// The rows that one destination is in. Most have few, and need no allocation for them.
 enum RowIds {
     Few {
         len: u8,
@@ -125,7 +125,7 @@ impl<D: Clone + Eq> Destinations<D> {
         self.index.len()
     }
 
-    /// Runs the caller's `Eq`.
+    /// The stored destination that equals `destination`. Runs the caller's `Eq`.
     #[inline]
     pub fn find(&self, hash: u32, destination: &D) -> Option<StoredDestination> {
         let objects = self.objects.as_ref();
@@ -146,21 +146,25 @@ impl<D: Clone + Eq> Destinations<D> {
         self.change_rows(stored, |rows| rows.add(row));
     }
 
-    /// Says whether the destination has other bindings. If not, its id is given up, and an equal
-    /// destination that is bound later is a new one.
+    /// Takes the destination out of `row`, and gives it back if it has other bindings. Otherwise its
+    /// id is given up, and an equal destination that is bound later is a new one.
     #[inline]
-    pub fn remove_row(&mut self, stored: StoredDestination, row: u32) -> bool {
+    pub fn remove_row(&mut self, stored: StoredDestination, row: u32) -> Option<StoredDestination> {
         let has_others = self.change_rows(stored, |rows| rows.remove(row)) > 0;
         // [last-binding] The id may be used again only when no binding refers to it.
         if !has_others {
             self.index.remove(stored.hash, |record| record.stored.id == stored.id);
             self.objects.remove(stored.id);
         }
-        has_others
+        has_others.then_some(stored)
     }
 
     pub fn rows(&self, stored: StoredDestination) -> impl Iterator<Item = u32> {
         self.record(stored).rows.iter()
+    }
+
+    pub fn first_row(&self, stored: StoredDestination) -> u32 {
+        self.rows(stored).next().expect("a stored destination has a binding")
     }
 
     pub fn row_count(&self, stored: StoredDestination) -> usize {
@@ -187,7 +191,7 @@ impl<D: Clone + Eq> Destinations<D> {
         record.expect("a destination with an id is indexed")
     }
 
-    /// Gives how many rows it leaves.
+    /// Applies `change` to the destination's rows, and gives their number afterwards.
     #[inline]
     fn change_rows(
         &mut self,

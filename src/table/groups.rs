@@ -46,7 +46,7 @@ impl Groups {
         self.index.find(self.hash(name), |known| self.name(known.id) == name).map(|known| known.id)
     }
 
-    /// The id of `name`, which came from a `str`. If it is new, a member must be added next.
+    /// The id of `name`, which is UTF-8. If the name is new, the caller must add a member next.
     pub fn find_or_add(&mut self, name: &[u8]) -> u32 {
         self.find(name).unwrap_or_else(|| {
             let id = self.names.insert(String::from_utf8_lossy(name).into());
@@ -68,6 +68,7 @@ impl Groups {
         }
     }
 
+    /// Gives up the names that the batch has left without a member.
     #[inline]
     pub fn end_batch(&mut self) {
         if !self.emptied.is_empty() {

@@ -1,7 +1,7 @@
 //! The limits on bindings, for the whole table and for each destination.
 //!
 //! A limit is about what a batch leaves, so one that adds and then removes may pass it on the way.
-//! Most batches are plainly within both limits. Any other is *rehearsed*: its bindings are counted, with
+//! Most batches are surely within both limits. Any other is *rehearsed*: its bindings are counted, with
 //! the trie to say what each destination had before.
 
 use std::borrow::Cow;
@@ -12,17 +12,47 @@ use smallvec::SmallVec;
 
 use super::batch::Kind;
 use super::destinations::StoredDestination;
+use super::draft::Draft;
 use super::prepare::Plan;
-use super::{Batch, Destination, Error, Value, Writer};
+use super::{Batch, Destination, Error, Value};
 
-impl<D: Destination, V: Value> Writer<D, V> {
-    #[inline(never)]
-    pub(super) fn check_limits(&self, batch: &Batch<D, V>, plan: &Plan) -> Result<(), Error> {
-        if self.len + plan.binds <= self.max_bindings && self.is_plainly_within_quota(batch, plan) {
+/// The most bindings that a table may have, and that one destination may have.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub bindings: usize,
+    pub per_destination: usize,
+}
+
+impl Limits {
+    /// Refuses a batch that would leave `draft` over a limit.
+    #[inline]
+    pub fn check<D: Destination, V: Value>(
+        self,
+        draft: &Draft<D, V>,
+        batch: &Batch<D, V>,
+        plan: &Plan,
+    ) -> Result<(), Error> {
+        // No destination can have more bindings than the whole table.
+        if draft.len + plan.binds <= self.bindings.min(self.per_destination) {
             return Ok(());
         }
-        let mut rehearsal = Rehearsal::new(self, plan);
-        let others = self.len - rehearsal.bindings();
+        self.check_closely(draft, batch, plan)
+    }
+
+    #[inline(never)]
+    fn check_closely<D: Destination, V: Value>(
+        self,
+        draft: &Draft<D, V>,
+        batch: &Batch<D, V>,
+        plan: &Plan,
+    ) -> Result<(), Error> {
+        if draft.len + plan.binds <= self.bindings
+            && self.is_surely_within_quota(draft, batch, plan)
+        {
+            return Ok(());
+        }
+        let mut rehearsal = Rehearsal::new(draft, plan);
+        let others = draft.len - rehearsal.bindings();
         // For each destination, the operation since which it has been over its limit.
         let mut over_since = vec![None; plan.destinations.len()];
         for (index, operation) in batch.operations.iter().enumerate() {
@@ -39,26 +69,31 @@ impl<D: Destination, V: Value> Writer<D, V> {
                     over_since[old].take_if(|_| old != target);
                 }
             }
-            let is_over = rehearsal.holdings[target].bindings > self.max_per_destination;
+            let is_over = rehearsal.holdings[target].bindings > self.per_destination;
             over_since[target] = over_since[target].or(Some(operation.number)).filter(|_| is_over);
         }
 
         let bindings = others + rehearsal.bindings();
-        if bindings > self.max_bindings {
-            return Err(Error::TooManyBindings { bindings, limit: self.max_bindings });
+        if bindings > self.bindings {
+            return Err(Error::TooManyBindings { bindings, limit: self.bindings });
         }
         let over = over_since.iter().zip(&rehearsal.holdings);
         let first = over.filter_map(|(&since, holding)| Some((since?, holding.bindings))).min();
         first.map_or(Ok(()), |(operation, bindings)| {
-            let (operation, limit) = (operation as usize, self.max_per_destination);
+            let (operation, limit) = (operation as usize, self.per_destination);
             Err(Error::TooManyBindingsPerDestination { operation, bindings, limit })
         })
     }
 
     /// Whether each destination would be within its limit even if every bind were a new binding.
-    fn is_plainly_within_quota(&self, batch: &Batch<D, V>, plan: &Plan) -> bool {
+    fn is_surely_within_quota<D: Destination, V: Value>(
+        self,
+        draft: &Draft<D, V>,
+        batch: &Batch<D, V>,
+        plan: &Plan,
+    ) -> bool {
         let mut most: SmallVec<[usize; 2]> =
-            plan.destinations.iter().map(|target| self.bindings_of(target.stored)).collect();
+            plan.destinations.iter().map(|target| draft.count_of_stored(target.stored)).collect();
         let mut moving = 0;
         for (operation, &target) in batch.operations.iter().zip(&plan.destination_of) {
             let most = &mut most[target as usize];
@@ -69,7 +104,7 @@ impl<D: Destination, V: Value> Writer<D, V> {
                 Kind::Unbind | Kind::UnbindAll => {}
             }
         }
-        most.iter().all(|&most| most <= self.max_per_destination)
+        most.iter().all(|&most| most <= self.per_destination)
     }
 }
 
@@ -79,15 +114,16 @@ type Interest<'a> = (Cow<'a, [u8]>, Option<&'a [u8]>);
 /// The bindings of one destination, part of the way through a batch.
 #[derive(Clone, Copy)]
 struct Holding {
-    /// Whose bindings in the trie it started from.
+    /// The destination whose bindings in the trie the holding started from.
     stored: Option<StoredDestination>,
-    /// Names its entries among the rehearsal's `changes`.
+    /// The holding's number, under which the rehearsal keeps its `changes`.
     number: usize,
     bindings: usize,
 }
 
+/// A count of what a batch would leave, which changes nothing.
 struct Rehearsal<'a, D, V> {
-    writer: &'a Writer<D, V>,
+    draft: &'a Draft<D, V>,
     /// One for each destination that the batch names.
     holdings: Vec<Holding>,
     /// How many holdings there have been. A destination that is cleared starts a new one.
@@ -97,14 +133,14 @@ struct Rehearsal<'a, D, V> {
 }
 
 impl<'a, D: Destination, V: Value> Rehearsal<'a, D, V> {
-    fn new(writer: &'a Writer<D, V>, plan: &Plan) -> Self {
+    fn new(draft: &'a Draft<D, V>, plan: &Plan) -> Self {
         let holdings = plan.destinations.iter().enumerate().map(|(number, target)| Holding {
             stored: target.stored,
             number,
-            bindings: writer.bindings_of(target.stored),
+            bindings: draft.count_of_stored(target.stored),
         });
         let (holdings, started) = (holdings.collect(), plan.destinations.len());
-        Self { writer, holdings, started, changes: BTreeMap::new() }
+        Self { draft, holdings, started, changes: BTreeMap::new() }
     }
 
     fn bindings(&self) -> usize {
@@ -114,7 +150,7 @@ impl<'a, D: Destination, V: Value> Rehearsal<'a, D, V> {
     fn set(&mut self, target: usize, interest: Interest<'a>, is_bound: bool) {
         let (holding, (pattern, group)) = (&mut self.holdings[target], &interest);
         let is_stored =
-            holding.stored.is_some_and(|stored| self.writer.has(pattern, *group, stored));
+            holding.stored.is_some_and(|stored| self.draft.is_bound(pattern, *group, stored));
         let was_bound = self.changes.insert((holding.number, interest), is_bound);
         holding.bindings += usize::from(is_bound);
         holding.bindings -= usize::from(was_bound.unwrap_or(is_stored));
@@ -127,7 +163,8 @@ impl<'a, D: Destination, V: Value> Rehearsal<'a, D, V> {
         mem::replace(&mut self.holdings[target], empty)
     }
 
-    /// Only the number of bindings matters here, so the smaller holding is added to the larger.
+    /// Gives `new` the bindings of `old`. Only their number matters, so the smaller holding is added
+    /// to the larger.
     fn transfer(&mut self, old: usize, new: usize) {
         let mut smaller = self.take(old);
         if smaller.bindings > self.holdings[new].bindings {
@@ -138,12 +175,13 @@ impl<'a, D: Destination, V: Value> Rehearsal<'a, D, V> {
         }
     }
 
+    /// The bindings that `holding` has now.
     fn list(&self, holding: Holding) -> Vec<Interest<'a>> {
-        let (writer, mut all) = (self.writer, BTreeMap::new());
-        for id in holding.stored.into_iter().flat_map(|stored| writer.destinations.rows(stored)) {
-            let (row, mut pattern) = (writer.trie.row(id), Vec::new());
-            row.spell(writer.preparer.syntax.grammar, |bytes| pattern.extend_from_slice(bytes));
-            all.insert((pattern.into(), row.group().map(|id| writer.groups.name(id))), true);
+        let (draft, mut all) = (self.draft, BTreeMap::new());
+        for id in holding.stored.into_iter().flat_map(|stored| draft.destinations.rows(stored)) {
+            let (row, mut pattern) = (draft.trie.row(id), Vec::new());
+            row.spell(draft.preparer.syntax.grammar, |bytes| pattern.extend_from_slice(bytes));
+            all.insert((pattern.into(), row.group().map(|id| draft.groups.name(id))), true);
         }
         let [start, end] = [0, 1].map(|next| (holding.number + next, Interest::default()));
         let changes = self.changes.range(start..end);

@@ -1,12 +1,15 @@
 //! The trie joined to the caller's destinations and values: what `swap` publishes and edits.
 //!
 //! The trie holds only numbers. A [`Table`] is one version of it, with the objects that those
-//! numbers stand for. The [`Writer`] applies a batch to all of them, whole or not at all.
+//! numbers stand for. The [`Writer`] applies a batch, whole or not at all, to the [`draft`] of the next
+//! table. Start with [`writer`].
 
 mod admit;
 mod batch;
+mod bounds;
 mod contents;
 mod destinations;
+mod draft;
 mod error;
 mod groups;
 mod limits;
@@ -18,7 +21,6 @@ mod stats;
 mod storage;
 #[cfg(test)]
 pub(crate) mod tests;
-mod transfer;
 mod values;
 mod writer;
 
@@ -26,6 +28,7 @@ use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
 pub use batch::Batch;
+pub(crate) use bounds::{Destination, Value};
 pub(crate) use contents::{Contents, Gatherer};
 pub use error::Error;
 pub(crate) use prepare::{Prepared, Preparer, Threads, can_use_rayon};
@@ -41,14 +44,6 @@ use crate::store::{Epoch, ObjectsRef};
 use crate::syntax::{Pattern, Syntax};
 use crate::trie::{Entry, Root, Stamps, View};
 pub(crate) use crate::trie::{Found, Row};
-
-/// The bounds on a destination. Public signatures spell them out.
-pub(crate) trait Destination: Clone + Eq + Hash + Send + Sync + 'static {}
-impl<T: Clone + Eq + Hash + Send + Sync + 'static> Destination for T {}
-
-/// The bounds on a binding's value.
-pub(crate) trait Value: Clone + Send + Sync + 'static {}
-impl<T: Clone + Send + Sync + 'static> Value for T {}
 
 /// One version, as readers see it. Most commits allocate only this.
 pub(crate) struct Table<D, V> {
@@ -66,6 +61,16 @@ impl<D, V> Table<D, V> {
     #[inline(always)]
     pub fn view(&self) -> View<'_> {
         View::new(&self.storage.blocks, self.root, &self.storage.words)
+    }
+
+    #[inline(always)]
+    pub fn contents(&self) -> Contents<'_, D> {
+        Contents {
+            view: self.view(),
+            grammar: &self.syntax().grammar,
+            destinations: self.destinations(),
+            group_names: self.storage.group_names.as_ref(),
+        }
     }
 
     #[inline(always)]
@@ -133,7 +138,7 @@ impl<D, V> Table<D, V> {
         D: Eq + Hash,
     {
         let hash = self.storage.preparer.hasher.hash_one(destination) as u32;
-        let entries = self.view().entries_from(row, Entry::key_of(hash, 0));
+        let entries = self.view().entries_from(row, Entry::label_of(hash, 0));
         entries
             .take_while(|entry| entry.hash() == hash)
             .find(|&entry| self.destination(entry) == destination)

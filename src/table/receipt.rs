@@ -108,13 +108,30 @@ pub struct Receipt {
     pub(crate) lines: SmallVec<[Line; 1]>,
 }
 
+/// What an operation did to one binding, and to the interest in its pattern.
+#[derive(Clone, Copy)]
+pub(super) struct Effect {
+    pub outcome: Outcome,
+    pub interest_changed: bool,
+}
+
+impl Effect {
+    pub const ABSENT: Self = Self::without_interest(Outcome::Absent);
+
+    /// An effect by which no pattern gains or loses interest.
+    #[inline]
+    pub const fn without_interest(outcome: Outcome) -> Self {
+        Self { outcome, interest_changed: false }
+    }
+}
+
 /// A [`Change`] as a receipt keeps it.
 #[derive(Clone)]
 pub(crate) struct Line {
     /// A [`Span`] of the receipt's text, in less room: a large batch has millions of lines.
     start: usize,
     length: u32,
-    /// 0 outside a group.
+    /// The length of the group's name, or 0 outside a group.
     group: u32,
     operation: u32,
     pub outcome: Outcome,
@@ -122,13 +139,6 @@ pub(crate) struct Line {
 }
 
 impl Line {
-    /// The pattern and the name at `span` are valid.
-    #[inline]
-    pub fn new(span: Span, operation: u32, outcome: Outcome, interest_changed: bool) -> Self {
-        let (length, group) = ((span.end - span.start) as u32, span.group.unwrap_or(0));
-        Self { start: span.start, length, group, operation, outcome, interest_changed }
-    }
-
     fn span(&self) -> Span {
         let group = Some(self.group).filter(|&length| length > 0);
         Span { start: self.start, end: self.start + self.length as usize, group }
@@ -147,14 +157,14 @@ impl Receipt {
     /// Each change with its pattern, in the batch's order: one for a bind or an unbind, and one for
     /// every binding that an `unbind_all` removed or a `transfer` moved.
     pub fn changes(&self) -> impl ExactSizeIterator<Item = (&[u8], Change)> {
-        self.lines.iter().map(|line| (line.span().read(&self.text).0, self.change(line)))
+        self.lines.iter().map(|line| (line.span().pattern(&self.text), self.change(line)))
     }
 
     /// For each of the [`changes`](Self::changes), in the same order, the group that it was in.
     pub fn groups(&self) -> impl ExactSizeIterator<Item = Option<&str>> {
-        self.lines
-            .iter()
-            .map(|line| line.span().read(&self.text).1.and_then(|name| str::from_utf8(name).ok()))
+        self.lines.iter().map(|line| {
+            line.span().group_name(&self.text).and_then(|name| str::from_utf8(name).ok())
+        })
     }
 
     #[inline]
@@ -163,7 +173,23 @@ impl Receipt {
         Change { version: self.version, operation: operation as usize, outcome, interest_changed }
     }
 
-    /// A pattern's gains and losses alternate, so each one cancels the one before it.
+    /// Adds the line for one binding, whose valid pattern and group's name are at `span`.
+    #[inline]
+    pub(super) fn add_line(&mut self, span: Span, operation: u32, effect: Effect) {
+        let Effect { outcome, interest_changed } = effect;
+        let (length, group) = ((span.end - span.start) as u32, span.group.unwrap_or(0));
+        let start = span.start;
+        self.lines.push(Line { start, length, group, operation, outcome, interest_changed });
+    }
+
+    /// Whether the batch changed any binding.
+    #[inline]
+    pub(super) fn shows_a_change(&self) -> bool {
+        self.lines.iter().any(|line| line.outcome != Outcome::Absent)
+    }
+
+    /// Clears the gains and losses of interest that the same batch undid. A pattern's gains and
+    /// losses alternate, so each one cancels the one before it.
     pub(crate) fn cancel_passing_interest(&mut self) {
         let mut open: HashMap<_, &mut Line> = HashMap::with_capacity(self.lines.len());
         for line in self.lines.iter_mut().filter(|line| line.interest_changed) {

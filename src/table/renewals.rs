@@ -22,7 +22,7 @@ impl Renewals {
         self.bindings().contains(&binding)
     }
 
-    /// Only the thread that has the writer lock comes here, so this never waits.
+    /// Locks the set. Only the holder of the writer lock calls this, so it never waits.
     fn bindings(&self) -> MutexGuard<'_, BTreeSet<BindingIds>> {
         self.0.lock().expect("nothing panics under this lock")
     }
@@ -33,6 +33,7 @@ impl Renewals {
 pub(crate) struct Recorders(RefCell<Vec<Weak<Renewals>>>);
 
 impl Recorders {
+    /// Starts a record, which notes every bind from now on.
     pub fn start(&self) -> Arc<Renewals> {
         let (renewals, mut all) = (Arc::default(), self.0.borrow_mut());
         all.retain(|record| record.strong_count() > 0);

@@ -87,7 +87,7 @@ impl Gauges {
         self.drained_segments.store(drained_segments, Relaxed);
     }
 
-    /// `table` is the current one.
+    /// Joins these figures with those of the current `table`.
     pub fn stats<D, V>(&self, table: &Table<D, V>, pending_operations: usize) -> Stats {
         Stats {
             bindings: table.len,

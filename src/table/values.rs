@@ -18,7 +18,8 @@ pub(super) fn id_of(stored: u64) -> u32 {
     stored as u32
 }
 
-/// An entry has 32 bits of the version, so across more versions than that it cannot be sure.
+/// Whether two entries surely hold the value of one bind. An entry has 32 bits of the version, which
+/// prove nothing about tables that are further apart.
 pub(super) fn is_same<V>(stored: u64, other: u64, versions_apart: u64) -> bool {
     is_unit::<V>() || stored == other && versions_apart <= u64::from(u32::MAX)
 }
@@ -33,7 +34,7 @@ impl<V: Clone> Values<V> {
         Self { objects: ObjectWriter::default(), has_unit: false }
     }
 
-    /// Stores `value` in place of what an entry held before, and gives what it is to hold now.
+    /// Stores `value` in place of an entry's `previous` one, and gives the number for the entry to hold.
     #[inline]
     pub fn put(&mut self, previous: Option<u64>, value: V, version: u64) -> u64 {
         if !is_unit::<V>() {

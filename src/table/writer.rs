@@ -1,9 +1,16 @@
-//! Applying a batch to the trie and the objects, all or nothing.
+//! The writer's side of a commit, in the order in which it happens.
 //!
-//! There is no undo log. Everything that can refuse the batch or run the caller's code is in
-//! [`admit`](super::admit), which comes first. The exception is the `Clone` of small objects, whose
-//! panic the store catches and can ignore. So what follows cannot fail: a panic there is a fault of
-//! the library's own, and `swap` never publishes after one.
+//! `swap` holds the writer lock, and makes these calls in each *turn*:
+//!
+//! 1. `apply`, for each batch, [admits](super::admit) the batch and then changes the [`Draft`].
+//! 2. `seal` makes a [`Table`] of the draft, which `swap` publishes.
+//! 3. `release` takes back each older table that no reader holds.
+//! 4. `end_turn` frees blocks, and hands over the objects that are to be dropped outside the lock.
+//!
+//! A batch is applied whole or not at all, with no undo log. Admission has everything that can refuse
+//! the batch or run the caller's code. The exception is the `Clone` of small objects, whose panic the
+//! store catches and can ignore. So a later panic is a fault of the library's own, and `swap` never
+//! publishes after one.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
@@ -11,57 +18,285 @@ use std::{mem, thread};
 
 use smallvec::SmallVec;
 
-use super::batch::{Kind, Span, Text};
-use super::destinations::{Destinations, StoredDestination};
-use super::groups::Groups;
-use super::prepare::{BatchDestination, Plan};
-use super::receipt::Line;
-use super::renewals::Recorders;
+use super::admit::{admit, bindings_touched};
+use super::batch::Kind;
+use super::draft::Draft;
+use super::limits::Limits;
+use super::prepare::Plan;
 use super::storage::{Discarded, Storages};
-use super::values::{Values, is_unit};
-use super::{
-    Batch, Destination, Error, Gauges, Outcome, Prepared, Preparer, Receipt, Table, Value,
-};
+use super::{Batch, Destination, Error, Gauges, Prepared, Preparer, Receipt, Table, Value};
 use crate::store::Removed;
 use crate::swap::{Editor, EditorTypes};
-use crate::trie::{Entry, Path, Row, Trie, Tuning, WordHasher};
+use crate::trie::{Path, Tuning, WordHasher};
 
 /// Operations whose buckets are fetched together, so that their cache misses overlap.
 const LOOKAHEAD: usize = 8;
-/// For each change, a commit takes up to so many steps to give memory back. A removal frees about a
-/// tenth of a block, and a step moves one, so this keeps up with segments that are five sixths full.
-pub(super) const SHRINK_STEPS: usize = 2;
-/// A commit goes through so many dead blocks of released tables, and more for each change: more
-/// than the blocks that a change replaces, so that a backlog always shrinks.
+/// The dead blocks of released tables that a commit goes through, for its turn and for each change.
+/// A change replaces fewer blocks than this, so a backlog always shrinks.
 const COLLECT_EACH_TURN: usize = 256;
 const COLLECT_EACH_CHANGE: usize = 16;
 /// The changes, and the bytes of their patterns, that are quick enough for an async task's own
 /// thread: some tens of microseconds.
 const QUICK_CHANGES: usize = 32;
-/// A quick batch lets go of up to six pages for each change.
-const QUICK_PAGES: usize = 8 * QUICK_CHANGES;
 const QUICK_BYTES: usize = 8 << 10;
+/// The pages of garbage that are as quick to drop. A change lets go of up to six.
+const QUICK_PAGES: usize = 8 * QUICK_CHANGES;
 
+/// All that the writer lock guards.
 pub(crate) struct Writer<D, V> {
-    pub(super) trie: Trie,
-    pub(super) destinations: Destinations<D>,
-    pub(super) values: Values<V>,
-    pub(super) groups: Groups,
-    pub(super) preparer: Preparer,
-    pub(super) max_bindings: usize,
-    pub(super) max_per_destination: usize,
-    pub(super) len: usize,
-    pub(super) storages: Storages<D, V>,
-    pub recorders: Recorders,
+    pub draft: Draft<D, V>,
+    pub(super) limits: Limits,
+    storages: Storages<D, V>,
     gauges: Arc<Gauges>,
-    version: u64,
+    /// The batches that have been applied, empty ones aside.
     commits: u64,
-    /// Whether there is anything to publish.
-    changed: bool,
     /// How many dead blocks the end of this turn may go through.
     collect_budget: usize,
-    /// Batches that were too large for their async owners to prepare, and so to drop.
-    spent: Vec<Prepared<D, V>>,
+    /// Applied batches that were too large for their async owners to prepare, and so to drop.
+    deferred_batches: Vec<Prepared<D, V>>,
+}
+
+impl<D, V> EditorTypes for Writer<D, V> {
+    type Table = Table<D, V>;
+    type Batch = Prepared<D, V>;
+    type Outcome = Result<Receipt, Error>;
+    type Garbage = Box<Garbage<D, V>>;
+}
+
+impl<D: Destination, V: Value> Editor for Writer<D, V> {
+    const HAS_DESTRUCTORS: bool = mem::needs_drop::<(D, V)>();
+
+    #[inline]
+    fn apply(&mut self, prepared: &mut Prepared<D, V>) -> thread::Result<Self::Outcome> {
+        let is_deferred = prepared.plan.is_none();
+        let admission = AssertUnwindSafe(|| admit(&self.draft, self.limits, prepared));
+        let outcome = match panic::catch_unwind(admission) {
+            Ok(Ok(())) => Ok(Ok(self.apply_admitted(prepared))),
+            Ok(Err(refusal)) => Ok(Err(refusal)),
+            Err(callers_panic) => Err(callers_panic),
+        };
+        if is_deferred {
+            self.deferred_batches.push(mem::take(prepared));
+        }
+        outcome
+    }
+
+    #[inline]
+    fn seal(&mut self) -> Option<Table<D, V>> {
+        let draft = &mut self.draft;
+        if !mem::take(&mut draft.is_changed) {
+            return None;
+        }
+        Some(Table {
+            storage: self.storages.for_next_table(draft),
+            root: draft.trie.root(),
+            epoch: draft.trie.store.seal(),
+            version: draft.version,
+            len: draft.len,
+            destination_count: draft.destinations.len(),
+            pattern_count: draft.trie.counts.patterns,
+            group_count: draft.group_count(),
+        })
+    }
+
+    #[inline]
+    fn release(&mut self, table: Table<D, V>) {
+        self.draft.trie.store.release(table.epoch);
+        self.storages.take_back(table.storage);
+    }
+
+    #[inline]
+    fn end_turn(&mut self) -> Option<Self::Garbage> {
+        let budget = mem::take(&mut self.collect_budget).saturating_add(COLLECT_EACH_TURN);
+        self.draft.trie.store.collect(budget);
+        let storages = self.storages.tend_spares(&mut self.draft);
+        self.update_gauges();
+        self.take_garbage(storages)
+    }
+
+    fn tidy(&mut self) {
+        self.draft.trie.store.collect(usize::MAX);
+        self.draft.shrink_fully();
+        self.draft.is_changed |= self.storages.start_afresh();
+        self.collect_budget = usize::MAX;
+    }
+
+    fn weight(prepared: &Prepared<D, V>) -> usize {
+        prepared.batch.len()
+    }
+
+    fn is_quick(&self, Prepared { batch, plan }: &Prepared<D, V>) -> bool {
+        let Some(plan) = plan else { return false };
+        bindings_touched(&self.draft, batch, plan) <= QUICK_CHANGES
+    }
+
+    fn is_quick_to_drop(garbage: &Self::Garbage) -> bool {
+        garbage.pages() <= QUICK_PAGES && garbage.batches.is_empty()
+    }
+}
+
+/// The parts of a turn.
+impl<D: Destination, V: Value> Writer<D, V> {
+    /// Applies every operation of an admitted batch, and gives the batch its version.
+    fn apply_admitted(&mut self, Prepared { batch, plan }: &mut Prepared<D, V>) -> Receipt {
+        let plan = plan.as_mut().expect("an admitted batch has a plan");
+        let operations = batch.operations.len();
+        // The receipt takes over the batch's patterns, so they are read from there.
+        let (text, lines) = (mem::take(&mut batch.text), SmallVec::with_capacity(operations));
+        let mut receipt = Receipt { version: self.draft.version, text, lines };
+
+        // Free some blocks of released tables first, so that the batch uses those and not new memory.
+        self.draft.trie.store.collect(COLLECT_EACH_CHANGE * operations);
+        if operations == 1 {
+            let mut path = self.draft.path(batch.span(0).pattern(&receipt.text));
+            self.apply_one(batch, plan, 0, &mut path, &mut receipt);
+        } else {
+            self.apply_many(batch, plan, &mut receipt);
+        }
+        self.draft.groups.end_batch();
+
+        self.commits += u64::from(!batch.is_empty());
+        self.collect_budget =
+            self.collect_budget.saturating_add(COLLECT_EACH_CHANGE * receipt.lines.len());
+        if receipt.shows_a_change() {
+            self.draft.version += 1;
+            self.draft.is_changed = true;
+            receipt.version = self.draft.version;
+        }
+        // Only a batch that both binds and removes can gain an interest and lose it again.
+        if (1..operations).contains(&plan.binds) {
+            receipt.cancel_passing_interest();
+        }
+        receipt
+    }
+
+    /// Applies the operations in order, a few at a time, after asking for the memory that those need.
+    fn apply_many(&mut self, batch: &mut Batch<D, V>, plan: &mut Plan, receipt: &mut Receipt) {
+        let operations = batch.operations.len();
+        let mut paths = Vec::with_capacity(LOOKAHEAD.min(operations));
+        for first in (0..operations).step_by(LOOKAHEAD) {
+            let window = first..operations.min(first + LOOKAHEAD);
+            let patterns = window.clone().map(|index| batch.span(index).pattern(&receipt.text));
+            paths.clear();
+            paths.extend(patterns.map(|pattern| self.draft.path(pattern)));
+            for (index, path) in window.clone().zip(&paths) {
+                self.draft.trie.prefetch(path);
+                // This brings the destination's record into the processor's cache.
+                self.draft.destinations.rows_at_most(plan.destination_at(index).hash);
+            }
+            for (index, path) in window.zip(&mut paths) {
+                self.apply_one(batch, plan, index, path, receipt);
+            }
+        }
+    }
+
+    /// Applies the operation at `index`, whose pattern has `path`, and adds its lines to `receipt`.
+    #[inline]
+    fn apply_one(
+        &mut self,
+        batch: &mut Batch<D, V>,
+        plan: &mut Plan,
+        index: usize,
+        path: &mut Path,
+        receipt: &mut Receipt,
+    ) {
+        let span = batch.span(index);
+        let group = span.group_name(&receipt.text);
+        let operation = &mut batch.operations[index];
+        let target = &mut plan.destinations[plan.destination_of[index] as usize];
+        match operation.kind {
+            Kind::Bind => {
+                let effect = self.draft.bind(path, group, target, operation);
+                receipt.add_line(span, operation.number, effect);
+            }
+            Kind::Unbind => {
+                let effect = self.draft.unbind(path, group, target, plan.spared.as_deref());
+                receipt.add_line(span, operation.number, effect);
+            }
+            Kind::UnbindAll => self.draft.unbind_all(target, operation.number, receipt),
+            // The first half of a transfer only names the old destination for the second half.
+            Kind::TransferFrom => {}
+            Kind::TransferTo => {
+                // The old destination counts as gone from here on. So an equal new destination is
+                // stored under an id of its own, and what an id stands for never changes.
+                if let Some(old) = plan.destination_at(index - 1).stored.take() {
+                    self.draft.transfer(old, plan.destination_at(index), operation, receipt);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn update_gauges(&self) {
+        let (store, mut bytes) = (&self.draft.trie.store, self.draft.usage());
+        let (own_storages, held_storages) = self.storages.bytes();
+        bytes.live += size_of::<Self>() + own_storages;
+        bytes.garbage += store.held_tables() * size_of::<Table<D, V>>() + held_storages;
+        self.gauges.set(bytes, store.held_tables(), self.commits, store.drained());
+    }
+
+    /// Gathers all that this turn has let go of, if there is anything.
+    #[inline]
+    fn take_garbage(&mut self, storages: Discarded<D, V>) -> Option<Box<Garbage<D, V>>> {
+        let Draft { destinations, values, groups, .. } = &mut self.draft;
+        let has_garbage = destinations.objects.has_removed()
+            || values.objects.has_removed()
+            || groups.names.has_removed()
+            || !storages.is_empty()
+            || !self.deferred_batches.is_empty();
+        if !has_garbage {
+            return None;
+        }
+        Some(Box::new(Garbage {
+            destinations: destinations.objects.take_removed(),
+            values: values.objects.take_removed(),
+            group_names: groups.names.take_removed(),
+            storages,
+            batches: mem::take(&mut self.deferred_batches),
+        }))
+    }
+}
+
+/// Making a writer, before `swap` has it.
+impl<D: Destination, V: Value> Writer<D, V> {
+    pub fn new(preparer: Preparer, max_bindings: usize) -> Self {
+        Self::with_tuning(preparer, max_bindings, WordHasher::random(), Tuning::default())
+    }
+
+    pub fn with_tuning(
+        preparer: Preparer,
+        max_bindings: usize,
+        words: WordHasher,
+        tuning: Tuning,
+    ) -> Self {
+        Self {
+            draft: Draft::new(preparer, words, tuning),
+            limits: Limits { bindings: max_bindings, per_destination: usize::MAX },
+            storages: Storages::new(),
+            gauges: Arc::default(),
+            commits: 0,
+            collect_budget: 0,
+            deferred_batches: Vec::new(),
+        }
+    }
+
+    pub fn with_max_per_destination(mut self, per_destination: usize) -> Self {
+        self.limits.per_destination = per_destination;
+        self
+    }
+
+    pub fn gauges(&self) -> Arc<Gauges> {
+        self.gauges.clone()
+    }
+
+    /// Applies one more part of a router's first batch. Nothing has been published yet.
+    pub fn load_part(&mut self, part: Batch<D, V>) -> Result<(), Error> {
+        // Values carry the version that bound them, and that is the first for all parts.
+        (self.draft.version, self.commits) = (0, 0);
+        let applied = self.apply(&mut Prepared::deferred(part));
+        drop(self.end_turn());
+        applied.unwrap_or_else(|panic| panic::resume_unwind(panic)).map(drop)
+    }
 }
 
 /// What the writer has let go of, to be dropped outside the lock.
@@ -84,325 +319,5 @@ impl<D, V> Batch<D, V> {
     /// Whether preparing it is quick enough for an async task's own thread.
     pub(crate) fn is_small(&self) -> bool {
         self.len() <= QUICK_CHANGES && self.text.len() <= QUICK_BYTES
-    }
-}
-
-impl<D: Destination, V: Value> Writer<D, V> {
-    pub fn new(preparer: Preparer, max_bindings: usize) -> Self {
-        Self::with_tuning(preparer, max_bindings, WordHasher::random(), Tuning::default())
-    }
-
-    pub fn with_tuning(
-        preparer: Preparer,
-        max_bindings: usize,
-        words: WordHasher,
-        tuning: Tuning,
-    ) -> Self {
-        Self {
-            trie: Trie::new(words, !is_unit::<V>(), tuning),
-            destinations: Destinations::new(),
-            values: Values::new(),
-            groups: Groups::default(),
-            preparer,
-            max_bindings,
-            max_per_destination: usize::MAX,
-            len: 0,
-            storages: Storages::new(),
-            recorders: Recorders::default(),
-            gauges: Arc::default(),
-            version: 0,
-            commits: 0,
-            // The first table is published even if it is empty.
-            changed: true,
-            collect_budget: 0,
-            spent: Vec::new(),
-        }
-    }
-
-    pub fn with_max_per_destination(self, max_per_destination: usize) -> Self {
-        Self { max_per_destination, ..self }
-    }
-
-    pub fn gauges(&self) -> Arc<Gauges> {
-        self.gauges.clone()
-    }
-
-    /// Applies one more part of a router's first batch. Nothing has been published yet.
-    pub fn load_part(&mut self, part: Batch<D, V>) -> Result<(), Error> {
-        // Values carry the version that bound them, and that is the first for all parts.
-        (self.version, self.commits) = (0, 0);
-        let applied = self.apply(&mut Prepared::deferred(part));
-        drop(self.end_turn());
-        applied.unwrap_or_else(|panic| panic::resume_unwind(panic)).map(drop)
-    }
-
-    /// The paths of a destination's rows. Runs the caller's `Eq`.
-    pub fn paths_of(&self, hash: u32, destination: &D) -> Vec<(Path, u64)> {
-        let Some(stored) = self.destinations.find(hash, destination) else { return Vec::new() };
-        self.destinations
-            .rows(stored)
-            .map(|row| (self.path_of(self.trie.row(row)), stored.key()))
-            .collect()
-    }
-
-    /// Runs the caller's `Eq`.
-    pub fn count_of(&self, hash: u32, destination: &D) -> usize {
-        self.bindings_of(self.destinations.find(hash, destination))
-    }
-
-    pub(super) fn bindings_of(&self, destination: Option<StoredDestination>) -> usize {
-        destination.map_or(0, |stored| self.destinations.row_count(stored))
-    }
-
-    #[inline]
-    pub(super) fn path(&self, pattern: &[u8]) -> Path {
-        Path::new(pattern, self.preparer.syntax.grammar, self.trie.view().hasher())
-    }
-
-    pub(super) fn path_of(&self, row: Row<'_>) -> Path {
-        Path::of_row(row, self.trie.view().hasher())
-    }
-
-    /// Appends the pattern of `path`, and its group's name.
-    pub(super) fn spell(&self, path: &Path, text: &mut Text) -> Span {
-        let start = text.len();
-        path.spell(self.preparer.syntax.grammar, |bytes| text.extend_from_slice(bytes));
-        let name = path.group().map(|group| self.groups.name(group));
-        text.extend_from_slice(name.unwrap_or_default());
-        Span { start, end: text.len(), group: name.map(|name| name.len() as u32) }
-    }
-
-    /// Says no if there is no group of that name.
-    #[inline]
-    pub(super) fn put_in_group(&self, path: &mut Path, name: Option<&[u8]>) -> bool {
-        name.is_none_or(|name| self.groups.find(name).map(|id| path.set_group(Some(id))).is_some())
-    }
-
-    /// Nothing here can fail.
-    fn apply_admitted(&mut self, Prepared { batch, plan }: &mut Prepared<D, V>) -> Receipt {
-        let plan = plan.as_mut().expect("an admitted batch has a plan");
-        let operations = batch.operations.len();
-        let (text, lines) = (mem::take(&mut batch.text), SmallVec::with_capacity(operations));
-        let mut receipt = Receipt { version: self.version, text, lines };
-        // Free some blocks of released tables first, so that the batch uses those and not new memory.
-        self.trie.store.collect(COLLECT_EACH_CHANGE * operations);
-        if operations == 1 {
-            let mut path = self.path(batch.span(0).read(&receipt.text).0);
-            self.apply_one(batch, plan, 0, &mut path, &mut receipt);
-        } else {
-            self.apply_many(batch, plan, &mut receipt);
-        }
-        self.groups.end_batch();
-        self.commits += u64::from(!batch.is_empty());
-        self.collect_budget =
-            self.collect_budget.saturating_add(COLLECT_EACH_CHANGE * receipt.lines.len());
-        if receipt.lines.iter().any(|line| line.outcome != Outcome::Absent) {
-            self.version += 1;
-            (self.changed, receipt.version) = (true, self.version);
-        }
-        if (1..operations).contains(&plan.binds) {
-            receipt.cancel_passing_interest();
-        }
-        receipt
-    }
-
-    /// Applies the operations in order, and asks for the buckets of each few before it changes any.
-    fn apply_many(&mut self, batch: &mut Batch<D, V>, plan: &mut Plan, receipt: &mut Receipt) {
-        let operations = batch.operations.len();
-        let mut paths = Vec::with_capacity(LOOKAHEAD.min(operations));
-        for first in (0..operations).step_by(LOOKAHEAD) {
-            let window = first..operations.min(first + LOOKAHEAD);
-            paths.clear();
-            paths.extend(
-                window.clone().map(|index| self.path(batch.span(index).read(&receipt.text).0)),
-            );
-            for (index, path) in window.clone().zip(&paths) {
-                self.trie.prefetch(path);
-                // Only to bring the destination's record into the cache.
-                self.destinations.rows_at_most(plan.destination_at(index).hash);
-            }
-            for (index, path) in window.zip(&mut paths) {
-                self.apply_one(batch, plan, index, path, receipt);
-            }
-        }
-    }
-
-    #[inline]
-    fn apply_one(
-        &mut self,
-        batch: &mut Batch<D, V>,
-        plan: &mut Plan,
-        index: usize,
-        path: &mut Path,
-        receipt: &mut Receipt,
-    ) {
-        let (span, target) =
-            (batch.span(index), &mut plan.destinations[plan.destination_of[index] as usize]);
-        let (operation, group) = (&mut batch.operations[index], span.read(&receipt.text).1);
-        let (outcome, interest_changed) = match operation.kind {
-            Kind::UnbindAll => return self.remove_all(target, operation.number, receipt),
-            Kind::TransferFrom => return,
-            Kind::TransferTo => return self.transfer(batch, plan, index, receipt),
-            Kind::Unbind if !self.put_in_group(path, group) => (Outcome::Absent, false),
-            Kind::Unbind => match &plan.spared {
-                Some(spared) if self.is_among(spared, path, target) => (Outcome::Absent, false),
-                _ => self.remove(path, target),
-            },
-            Kind::Bind => {
-                if let Some(name) = group {
-                    path.set_group(Some(self.groups.find_or_add(name)));
-                }
-                let add = || self.destinations.add(target.hash, operation.take_destination());
-                let stored = *target.stored.get_or_insert_with(add);
-                let (value, version) = (operation.take_value(), self.version + 1);
-                let put = |previous| self.values.put(previous, value, version);
-                let edited = self.trie.insert(path, stored.key(), put);
-                self.recorders.note((edited.row, stored.id));
-                self.shrink(SHRINK_STEPS, false);
-                if edited.previous.is_some() {
-                    (Outcome::Replaced, false)
-                } else {
-                    self.destinations.add_row(stored, edited.row);
-                    path.group().inspect(|&group| self.groups.add_member(group));
-                    self.len += 1;
-                    (Outcome::Added, edited.is_only_entry)
-                }
-            }
-        };
-        receipt.lines.push(Line::new(span, operation.number, outcome, interest_changed));
-    }
-
-    /// Unbinds one pattern. Also says whether that was its last binding.
-    #[inline]
-    fn remove(&mut self, path: &Path, target: &mut BatchDestination) -> (Outcome, bool) {
-        let removed =
-            target.stored.and_then(|stored| Some((stored, self.trie.remove(path, stored.key())?)));
-        let Some((stored, edited)) = removed else { return (Outcome::Absent, false) };
-        edited.previous.inspect(|&previous| self.forget(path, previous));
-        target.stored = self.destinations.remove_row(stored, edited.row).then_some(stored);
-        self.shrink(SHRINK_STEPS, false);
-        (Outcome::Removed, edited.is_only_entry)
-    }
-
-    /// Lets go of what belonged to an entry that has left the row of `path`.
-    #[inline]
-    pub(super) fn forget(&mut self, path: &Path, entry: Entry) {
-        self.values.remove(entry.value);
-        path.group().inspect(|&group| self.groups.remove_member(group));
-        self.len -= 1;
-    }
-
-    fn remove_all(&mut self, target: &mut BatchDestination, operation: u32, receipt: &mut Receipt) {
-        while let Some(row) = target.stored.and_then(|stored| self.destinations.rows(stored).next())
-        {
-            let path = self.path_of(self.trie.row(row));
-            let span = self.spell(&path, &mut receipt.text);
-            let (outcome, interest_changed) = self.remove(&path, target);
-            assert_eq!(outcome, Outcome::Removed, "the index and the trie hold the same bindings");
-            receipt.lines.push(Line::new(span, operation, outcome, interest_changed));
-        }
-    }
-
-    #[inline]
-    pub(super) fn shrink(&mut self, steps: usize, thorough: bool) {
-        self.changed |= self.trie.shrink(steps, thorough);
-    }
-
-    /// Tells [`Gauges`] what there is now.
-    #[inline]
-    fn measure(&self) {
-        let (store, (storages, held_storages)) = (&self.trie.store, self.storages.bytes());
-        let mut bytes = store.usage();
-        bytes.live += size_of::<Self>() + storages + self.trie.index_bytes();
-        bytes.live += self.destinations.bytes() + self.values.objects.bytes() + self.groups.bytes();
-        bytes.garbage += store.held_tables() * size_of::<Table<D, V>>() + held_storages;
-        self.gauges.set(bytes, store.held_tables(), self.commits, store.drained());
-    }
-}
-
-impl<D, V> EditorTypes for Writer<D, V> {
-    type Table = Table<D, V>;
-    type Batch = Prepared<D, V>;
-    type Outcome = Result<Receipt, Error>;
-    type Garbage = Box<Garbage<D, V>>;
-}
-
-impl<D: Destination, V: Value> Editor for Writer<D, V> {
-    const HAS_DESTRUCTORS: bool = mem::needs_drop::<(D, V)>();
-
-    fn weight(prepared: &Prepared<D, V>) -> usize {
-        prepared.batch.len()
-    }
-
-    fn is_quick(&self, prepared: &Prepared<D, V>) -> bool {
-        let plan = prepared.plan.as_ref();
-        plan.is_some_and(|plan| self.changes(&prepared.batch, plan) <= QUICK_CHANGES)
-    }
-
-    fn is_quick_to_drop(garbage: &Self::Garbage) -> bool {
-        garbage.pages() <= QUICK_PAGES && garbage.batches.is_empty()
-    }
-
-    #[inline]
-    fn apply(&mut self, prepared: &mut Prepared<D, V>) -> thread::Result<Self::Outcome> {
-        let is_deferred = prepared.plan.is_none();
-        let admitted = panic::catch_unwind(AssertUnwindSafe(|| self.admit(prepared)));
-        let outcome = admitted.map(|admitted| admitted.map(|()| self.apply_admitted(prepared)));
-        if is_deferred {
-            self.spent.push(mem::take(prepared));
-        }
-        outcome
-    }
-
-    fn tidy(&mut self) {
-        self.trie.store.collect(usize::MAX);
-        self.shrink(self.trie.store.steps_to_shrink(), true);
-        self.changed |= self.storages.start_afresh();
-        self.collect_budget = usize::MAX;
-    }
-
-    #[inline]
-    fn seal(&mut self) -> Option<Table<D, V>> {
-        mem::take(&mut self.changed).then(|| Table {
-            storage: self.current_storage(),
-            root: self.trie.root(),
-            epoch: self.trie.store.seal(),
-            version: self.version,
-            len: self.len,
-            destination_count: self.destinations.len(),
-            pattern_count: self.trie.counts.patterns,
-            group_count: match self.preparer.syntax.grammar.groups_by_name() {
-                true => self.groups.len(),
-                false => self.trie.counts.grouped,
-            },
-        })
-    }
-
-    #[inline]
-    fn release(&mut self, table: Table<D, V>) {
-        self.trie.store.release(table.epoch);
-        self.storages.take_back(table.storage);
-    }
-
-    #[inline]
-    fn end_turn(&mut self) -> Option<Self::Garbage> {
-        let budget = mem::take(&mut self.collect_budget).saturating_add(COLLECT_EACH_TURN);
-        self.trie.store.collect(budget);
-        let storages = self.tend_spares();
-        self.measure();
-        let has_garbage = self.destinations.objects.has_removed()
-            || self.values.objects.has_removed()
-            || self.groups.names.has_removed()
-            || !storages.is_empty()
-            || !self.spent.is_empty();
-        has_garbage.then(|| {
-            Box::new(Garbage {
-                destinations: self.destinations.objects.take_removed(),
-                values: self.values.objects.take_removed(),
-                group_names: self.groups.names.take_removed(),
-                storages,
-                batches: mem::take(&mut self.spent),
-            })
-        })
     }
 }

@@ -153,7 +153,7 @@ impl Checker<'_> {
 
     fn list(&mut self, row: Row<'_>, born: u64) {
         let entries: Vec<_> = self.trie.view().entries(row, 0).collect();
-        assert!(entries.is_sorted_by(|a, b| a.key < b.key) && entries.len() == row.len());
+        assert!(entries.is_sorted_by(|a, b| a.label < b.label) && entries.len() == row.len());
         self.census.entries += entries.len();
         match row.list() {
             List::Short(_) => assert!(entries.len() <= self.trie.tuning().row_entries),
@@ -163,20 +163,20 @@ impl Checker<'_> {
         }
     }
 
-    /// Gives its height and first key.
+    /// Gives its height and first label.
     fn chunk(&mut self, subtree: Subtree, owner: u32, parent_born: u64) -> (u8, u64) {
         let born = self.enter(subtree.chunk, parent_born);
         let chunk = Chunk::read(self.trie.store.blocks(), subtree.chunk);
-        let (count, most) = (chunk.run.keys.len(), self.trie.tuning().chunk_entries);
+        let (count, most) = (chunk.run.labels.len(), self.trie.tuning().chunk_entries);
         assert!(chunk.owner == owner && (2..=most).contains(&count), "a chunk has {count} entries");
         if chunk.height == 0 {
             assert_eq!(count, subtree.len);
         } else {
             assert_eq!(chunk.children().map(|child| child.len).sum::<usize>(), subtree.len);
             for (entry, child) in chunk.run.entries().zip(chunk.children()) {
-                assert_eq!(self.chunk(child, owner, born), (chunk.height - 1, entry.key));
+                assert_eq!(self.chunk(child, owner, born), (chunk.height - 1, entry.label));
             }
         }
-        (chunk.height, chunk.run.get(0).key)
+        (chunk.height, chunk.run.get(0).label)
     }
 }

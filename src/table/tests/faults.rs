@@ -12,7 +12,7 @@ fn a_fault_in_the_middle_of_a_batch_is_never_published_and_stops_no_reader() {
     // A chunk of no entries cannot be written, so the first list that outgrows its row fails.
     let broken = Tuning { chunk_entries: 0, ..Tuning::tiny() };
     let writer = writer::<u32, ()>(Dialect::Amqp, WordHasher::random(), broken);
-    let preparer = writer.preparer.clone();
+    let preparer = writer.draft.preparer.clone();
     let router = Router::with_writer(writer, preparer, Config::default());
     router.bind("before", 0).unwrap();
 

@@ -37,7 +37,7 @@ impl<D: Destination, V: Value> Alone<D, V> {
     }
 
     fn commit(&mut self, batch: Batch<D, V>) -> Result<Receipt, Error> {
-        let mut prepared = self.writer.preparer.prepare(batch, Threads::Own)?;
+        let mut prepared = self.writer.draft.preparer.prepare(batch, Threads::Own)?;
         let outcome = self.writer.apply(&mut prepared).unwrap();
         if let Some(table) = self.writer.seal() {
             self.writer.release(std::mem::replace(&mut self.table, table));

@@ -46,7 +46,7 @@ fn write<D: Object>(
         }
         if round % 50 == 49 {
             router.reclaim();
-            most = most.max(router.inspect(|writer| writer.trie.check()));
+            most = most.max(router.inspect(|writer| writer.draft.trie.check()));
         }
     }
     (applied, most)

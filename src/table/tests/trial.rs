@@ -16,10 +16,10 @@ pub fn tiny_router<D: Object, V: Object>(dialect: Dialect, words: WordHasher) ->
 
 fn limited_router<D: Object, V: Object>(config: Config, words: WordHasher) -> Router<D, V> {
     let mut writer = writer(config.dialect(), words, Tuning::tiny());
-    writer.max_bindings = config.max_bindings;
-    writer.max_per_destination = config.max_per_destination;
-    writer.preparer.uses_thread_cache = config.uses_thread_cache;
-    let preparer = writer.preparer.clone();
+    writer.limits.bindings = config.max_bindings;
+    writer.limits.per_destination = config.max_per_destination;
+    writer.draft.preparer.uses_thread_cache = config.uses_thread_cache;
+    let preparer = writer.draft.preparer.clone();
     Router::with_writer(writer, preparer, config.with_max_pending(8))
 }
 
@@ -76,7 +76,7 @@ impl<D: Object, V: Object> Trial<D, V> {
         });
         assert_eq!(super::sorted(interest), super::sorted(&before ^ &model.interests()));
 
-        let census = router.inspect(|writer| writer.trie.check());
+        let census = router.inspect(|writer| writer.draft.trie.check());
         assert_eq!(census.entries, model.0.len());
         model.check_stats(router.stats(), dialect);
         model.check_destination(router, dice.rng.u32(..60));

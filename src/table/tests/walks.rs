@@ -25,7 +25,7 @@ fn visits(alone: &Alone<u32, ()>, key: &str) -> (usize, usize) {
 #[test]
 fn each_node_is_visited_at_most_once_for_each_word() {
     let alone = burst(["y", "z"].map(|end| "#.a.".repeat(20) + end + ".#"));
-    let nodes = alone.writer.trie.check().nodes;
+    let nodes = alone.writer.draft.trie.check().nodes;
     for (key, rows) in [("a.".repeat(100) + "a", 0), ("a.".repeat(100) + "z", 1)] {
         let (visits, found) = visits(&alone, &key);
         assert!(
@@ -135,7 +135,7 @@ fn patterns_that_share_thousands_of_words_need_no_deep_stack() {
         let mut batch = Batch::new();
         (0..3).for_each(|destination| batch.unbind_all(destination));
         alone.commit(batch).unwrap();
-        assert_eq!(alone.writer.trie.store.live_cells(), 0);
+        assert_eq!(alone.writer.draft.trie.store.live_cells(), 0);
     };
     std::thread::Builder::new().stack_size(256 << 10).spawn(work).unwrap().join().unwrap();
 }

@@ -55,12 +55,12 @@ fn live_through<D: Object, V: Object>(
             total += commit(&mut alone, batch)[Work::Cells as usize];
         }
         if number % size == size - 1 {
-            assert_eq!(alone.writer.trie.check().entries, bound.len());
+            assert_eq!(alone.writer.draft.trie.check().entries, bound.len());
         }
     }
     let mean = total / (4 * size as usize);
     assert!(
-        (10..500).contains(&mean) && alone.writer.trie.store.drained() > 0,
+        (10..500).contains(&mean) && alone.writer.draft.trie.store.drained() > 0,
         "{mean} cells a commit"
     );
 }

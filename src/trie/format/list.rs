@@ -3,14 +3,14 @@
 //! A short list lies beside its pattern. A long one is a B-tree of blocks called *chunks*, so that
 //! binding one more client to a pattern that has a million copies a few chunks and not the list.
 //!
-//! An entry's *key* is what it is sorted by, and has nothing to do with a message's key.
+//! An entry has a *label*, which names its destination and by which it is sorted, and a value.
 //!
 //! ```text
-//! run     each entry's key │ each entry's value, if the table has values
+//! run     each entry's label │ each entry's value, if the table has values
 //! chunk   header │ tag: the height, the count, and the id of the row that owns it │ a run
 //! ```
 //!
-//! Above height 0 an entry stands for a child: the key is the child's first, and the value is a
+//! Above height 0 an entry stands for a child: the label is the child's first, and the value is a
 //! [`Subtree`]. Those carry counts, so that a group's nth member is found in logarithmic time.
 
 use std::slice;
@@ -25,62 +25,65 @@ use crate::store::{Address, Blocks, Cell, Store};
 pub(crate) struct Entry {
     /// The destination's hash, then its id. Sorting by hash lets a reader, who has no index of
     /// destinations, find one in a long list.
-    pub key: u64,
+    pub label: u64,
     /// Names the binding's value. The trie only stores it. Always 0 in a table without values.
     pub value: u64,
 }
 
 impl Entry {
     #[inline(always)]
-    pub fn key_of(hash: u32, destination: u32) -> u64 {
+    pub fn label_of(hash: u32, destination: u32) -> u64 {
         u64::from(hash) << 32 | u64::from(destination)
     }
 
     #[inline(always)]
     pub fn destination(self) -> u32 {
-        self.key as u32
+        self.label as u32
     }
 
     #[inline]
     pub fn hash(self) -> u32 {
-        (self.key >> 32) as u32
+        (self.label >> 32) as u32
     }
 }
 
 /// Entries that lie side by side.
 #[derive(Clone, Copy)]
 pub(in crate::trie) struct Run<'a> {
-    pub keys: &'a [Cell],
+    pub labels: &'a [Cell],
     values: &'a [Cell],
 }
 
 impl<'a> Run<'a> {
     #[inline(always)]
     pub(super) fn read(cells: &'a [Cell], count: usize, valued: bool) -> Self {
-        let (keys, rest) = cells.split_at(count);
-        Self { keys, values: &rest[..if valued { count } else { 0 }] }
+        let (labels, rest) = cells.split_at(count);
+        Self { labels, values: &rest[..if valued { count } else { 0 }] }
     }
 
     #[inline]
     pub(super) fn encode(entries: &[Entry], valued: bool, mut put: impl FnMut(u64)) {
-        entries.iter().for_each(|entry| put(entry.key));
+        entries.iter().for_each(|entry| put(entry.label));
         entries.iter().filter(|_| valued).for_each(|entry| put(entry.value));
     }
 
     #[inline(always)]
     pub fn get(self, index: usize) -> Entry {
-        Entry { key: self.keys[index].get(), value: self.values.get(index).map_or(0, Cell::get) }
+        Entry {
+            label: self.labels[index].get(),
+            value: self.values.get(index).map_or(0, Cell::get),
+        }
     }
 
     #[inline]
     pub fn entries(self) -> impl ExactSizeIterator<Item = Entry> {
-        (0..self.keys.len()).map(move |index| self.get(index))
+        (0..self.labels.len()).map(move |index| self.get(index))
     }
 
-    /// How many keys are less than `key`.
+    /// How many labels are less than `label`.
     #[inline]
-    fn rank(self, key: u64) -> usize {
-        self.keys.partition_point(|cell| cell.get() < key)
+    fn rank(self, label: u64) -> usize {
+        self.labels.partition_point(|cell| cell.get() < label)
     }
 }
 
@@ -152,7 +155,10 @@ impl<'a> Chunk<'a> {
             0 => entries.len(),
             _ => entries.iter().map(|entry| Subtree::from_bits(entry.value).len).sum(),
         };
-        Entry { key: entries[0].key, value: Subtree { chunk: store.write(&[&cells]), len }.bits() }
+        Entry {
+            label: entries[0].label,
+            value: Subtree { chunk: store.write(&[&cells]), len }.bits(),
+        }
     }
 
     /// The children of a chunk above height 0.
@@ -172,35 +178,35 @@ impl<'a> List<'a> {
     #[inline(always)]
     pub fn len(self) -> usize {
         match self {
-            Self::Short(run) => run.keys.len(),
+            Self::Short(run) => run.labels.len(),
             Self::Long(subtree) => subtree.len,
         }
     }
 
-    /// How many keys are less than `key`.
+    /// How many labels are less than `label`.
     #[inline]
-    fn rank(self, blocks: &Blocks, key: u64) -> usize {
+    fn rank(self, blocks: &Blocks, label: u64) -> usize {
         let mut chunk = match self {
-            Self::Short(run) => return run.rank(key),
+            Self::Short(run) => return run.rank(label),
             Self::Long(subtree) => Chunk::read(blocks, subtree.chunk),
         };
         let mut before = 0;
         while chunk.height > 0 {
-            let index = chunk.run.rank(key).saturating_sub(1);
+            let index = chunk.run.rank(label).saturating_sub(1);
             before += chunk.children().take(index).map(|child| child.len).sum::<usize>();
             chunk = Chunk::read(blocks, Subtree::from_bits(chunk.run.get(index).value).chunk);
         }
-        before + chunk.run.rank(key)
+        before + chunk.run.rank(label)
     }
 }
 
-/// A row's entries, in order of key.
+/// A row's entries, in order of label.
 #[derive(Clone)]
 pub(crate) struct Entries<'a> {
     blocks: &'a Blocks,
     list: List<'a>,
     /// What is left of the current run.
-    keys: slice::Iter<'a, Cell>,
+    labels: slice::Iter<'a, Cell>,
     values: slice::Iter<'a, Cell>,
     /// The rank of the first entry after those.
     rank: usize,
@@ -211,10 +217,13 @@ impl Iterator for Entries<'_> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Entry> {
-        if self.keys.len() == 0 && !self.next_run() {
+        if self.labels.len() == 0 && !self.next_run() {
             return None;
         }
-        Some(Entry { key: self.keys.next()?.get(), value: self.values.next().map_or(0, Cell::get) })
+        Some(Entry {
+            label: self.labels.next()?.get(),
+            value: self.values.next().map_or(0, Cell::get),
+        })
     }
 }
 
@@ -229,9 +238,9 @@ impl Entries<'_> {
             List::Short(run) => (run, self.rank),
             List::Long(subtree) => subtree.run_at(self.blocks, self.rank),
         };
-        self.keys = run.keys[index..].iter();
+        self.labels = run.labels[index..].iter();
         self.values = run.values.get(index..).unwrap_or_default().iter();
-        self.rank += self.keys.len();
+        self.rank += self.labels.len();
         true
     }
 }
@@ -240,18 +249,24 @@ impl<'a> View<'a> {
     /// The entries of `row`, from the one of this rank on.
     #[inline]
     pub fn entries(&self, row: Row<'a>, rank: usize) -> Entries<'a> {
-        Entries { blocks: self.blocks, list: row.list(), keys: [].iter(), values: [].iter(), rank }
+        Entries {
+            blocks: self.blocks,
+            list: row.list(),
+            labels: [].iter(),
+            values: [].iter(),
+            rank,
+        }
     }
 
-    /// The entries of `row` whose keys are `key` or more.
+    /// The entries of `row` whose labels are `label` or more.
     #[inline]
-    pub fn entries_from(&self, row: Row<'a>, key: u64) -> Entries<'a> {
-        self.entries(row, row.list().rank(self.blocks, key))
+    pub fn entries_from(&self, row: Row<'a>, label: u64) -> Entries<'a> {
+        self.entries(row, row.list().rank(self.blocks, label))
     }
 
     #[inline]
-    pub fn entry(&self, row: Row<'a>, key: u64) -> Option<Entry> {
-        self.entries_from(row, key).next().filter(|entry| entry.key == key)
+    pub fn entry(&self, row: Row<'a>, label: u64) -> Option<Entry> {
+        self.entries_from(row, label).next().filter(|entry| entry.label == label)
     }
 
     /// The entry of this rank among all those of `rows`, and its row.

@@ -66,7 +66,9 @@ impl Collector {
     pub fn add_members(&mut self, view: &View<'_>, row: Row<'_>) {
         self.lists += 1;
         match row.list() {
-            List::Short(run) => run.keys.iter().for_each(|key| self.ids.push(key.get() as u32)),
+            List::Short(run) => {
+                run.labels.iter().for_each(|label| self.ids.push(label.get() as u32))
+            }
             List::Long(subtree) => {
                 self.in_chunks += subtree.len;
                 self.add_chunks(view.blocks, subtree.chunk);
@@ -201,8 +203,8 @@ impl Repeats<'_> {
         };
         let count = self.ids.iter().copied().try_fold(0, &mut keep)?;
         self.chunks.iter().try_fold(count, |count, &chunk| {
-            let keys = Chunk::read(self.blocks, chunk).run.keys;
-            keys.iter().map(|key| key.get() as u32).try_fold(count, &mut keep)
+            let labels = Chunk::read(self.blocks, chunk).run.labels;
+            labels.iter().map(|label| label.get() as u32).try_fold(count, &mut keep)
         })
     }
 }

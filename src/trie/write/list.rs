@@ -1,4 +1,4 @@
-//! Changing a row's list. A long one is a copy-on-write B-tree: each chunk on the way to the key is
+//! Changing a row's list. A long one is a copy-on-write B-tree: each chunk on the way to the label is
 //! read out, freed, changed and written again, as two if it is full or with a neighbour if it is
 //! nearly empty.
 
@@ -11,9 +11,9 @@ use crate::trie::format::{Chunk, Entry, List, Row, Subtree};
 #[derive(Clone, Copy)]
 pub(super) enum Edit {
     Put(Entry),
-    /// The key is there.
+    /// The label is there.
     Remove(u64),
-    /// Changes nothing, but writes the chunks on the way to this key anew.
+    /// Changes nothing, but writes the chunks on the way to this label anew.
     Rewrite(u64),
 }
 
@@ -64,8 +64,8 @@ impl ListEditor<'_> {
 
     /// Applies `edit` to the contents of a chunk of this height. They may end up too many or few.
     fn apply(&mut self, height: u8, items: &mut Items, edit: Edit) {
-        let (Edit::Put(Entry { key, .. }) | Edit::Remove(key) | Edit::Rewrite(key)) = edit;
-        let found = items.binary_search_by_key(&key, |item| item.key);
+        let (Edit::Put(Entry { label, .. }) | Edit::Remove(label) | Edit::Rewrite(label)) = edit;
+        let found = items.binary_search_by_key(&label, |item| item.label);
         if height == 0 {
             return match (edit, found) {
                 (Edit::Put(entry), Ok(index)) => items[index] = entry,
@@ -90,7 +90,7 @@ impl ListEditor<'_> {
     /// Frees a chunk, and gives its height and contents.
     fn take(&mut self, subtree: Subtree) -> (u8, Items) {
         let Chunk { height, run, .. } = Chunk::read(self.store.blocks(), subtree.chunk);
-        let mut items = Items::with_capacity(run.keys.len() + 1);
+        let mut items = Items::with_capacity(run.labels.len() + 1);
         items.extend(run.entries());
         self.store.free(subtree.chunk);
         (height, items)

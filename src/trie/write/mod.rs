@@ -47,7 +47,7 @@ pub(crate) struct Trie {
 /// What an edit found.
 pub(crate) struct Edited {
     pub row: u32,
-    /// The entry that had this key.
+    /// The entry that had this label.
     pub previous: Option<Entry>,
     /// Whether the edit made the row, or ended it.
     pub is_only_entry: bool,
@@ -71,19 +71,19 @@ impl Trie {
         View::new(self.store.blocks(), Root::uncached(self.root), &self.hasher)
     }
 
-    /// Gives the row of `path` an entry with `key`, in place of any that it has. `value` makes the new
+    /// Gives the row of `path` an entry with `label`, in place of any that it has. `value` makes the new
     /// entry's value from that of the old one.
     pub fn insert(
         &mut self,
         path: &Path,
-        key: u64,
+        label: u64,
         value: impl FnOnce(Option<u64>) -> u64,
     ) -> Edited {
         let mut cursor = Cursor::new(self.root, &path.steps);
         if let Some(place) = self.find(&mut cursor, path) {
             let row = self.row_at(place);
-            let (id, previous) = (row.id(), self.view().entry(row, key));
-            let entry = Entry { key, value: value(previous.map(|previous| previous.value)) };
+            let (id, previous) = (row.id(), self.view().entry(row, label));
+            let entry = Entry { label, value: value(previous.map(|previous| previous.value)) };
             if previous != Some(entry) {
                 self.edit_row(&mut cursor, place, path, &[Edit::Put(entry)]);
             }
@@ -92,7 +92,7 @@ impl Trie {
         self.stamp(path);
         self.count_row(&cursor, path);
         let id = self.row_paths.add(&path.steps);
-        let row = Row::encode(path, id, self.valued, &[Entry { key, value: value(None) }], None);
+        let row = Row::encode(path, id, self.valued, &[Entry { label, value: value(None) }], None);
         let old = split::split_until_it_fits(
             &mut cursor,
             &mut self.store,
@@ -111,12 +111,12 @@ impl Trie {
         Edited { row: id, previous: None, is_only_entry: true }
     }
 
-    /// Removes the entry with `key` from the row of `path`, if there is one.
-    pub fn remove(&mut self, path: &Path, key: u64) -> Option<Edited> {
+    /// Removes the entry with `label` from the row of `path`, if there is one.
+    pub fn remove(&mut self, path: &Path, label: u64) -> Option<Edited> {
         let mut cursor = Cursor::new(self.root, &path.steps);
         let place = self.find(&mut cursor, path)?;
         let row = self.row_at(place);
-        let previous = Some(self.view().entry(row, key)?);
+        let previous = Some(self.view().entry(row, label)?);
         let edited = Edited { row: row.id(), previous, is_only_entry: row.len() == 1 };
         if edited.is_only_entry {
             self.stamp(path);
@@ -126,18 +126,19 @@ impl Trie {
             merge::merge_upwards(&mut cursor, &mut self.store, &self.tuning);
             self.root = cursor.root();
         } else {
-            self.edit_row(&mut cursor, place, path, &[Edit::Remove(key)]);
+            self.edit_row(&mut cursor, place, path, &[Edit::Remove(label)]);
         }
         Some(edited)
     }
 
-    /// Moves the entry with the key `old` in the row of `path` to the key `new`, with its value. Gives
+    /// Moves the entry with the label `old` in the row of `path` to the label `new`, with its value. Gives
     /// the entry that `new` had.
-    pub fn rekey(&mut self, path: &Path, old: u64, new: u64) -> Option<Entry> {
+    pub fn relabel(&mut self, path: &Path, old: u64, new: u64) -> Option<Entry> {
         let mut cursor = Cursor::new(self.root, &path.steps);
         let place = self.find(&mut cursor, path).expect("the path is a row's");
-        let [moved, replaced] = [old, new].map(|key| self.view().entry(self.row_at(place), key));
-        let entry = Entry { key: new, ..moved.expect("the row has the old key") };
+        let [moved, replaced] =
+            [old, new].map(|label| self.view().entry(self.row_at(place), label));
+        let entry = Entry { label: new, ..moved.expect("the row has the old label") };
         // In this order the list is never empty.
         self.edit_row(&mut cursor, place, path, &[Edit::Put(entry), Edit::Remove(old)]);
         replaced
@@ -239,11 +240,11 @@ impl Trie {
         let blocks = self.store.blocks();
         let Some(mut link) = link_to(blocks, block) else {
             let chunk = Chunk::read(blocks, block);
-            let (path, key) =
-                (Path::of_row(self.row(chunk.owner), &self.hasher), chunk.run.get(0).key);
+            let (path, label) =
+                (Path::of_row(self.row(chunk.owner), &self.hasher), chunk.run.get(0).label);
             let mut cursor = Cursor::new(self.root, &path.steps);
             let place = self.find(&mut cursor, &path).expect("the row was just found by its id");
-            return self.edit_row(&mut cursor, place, &path, &[Edit::Rewrite(key)]);
+            return self.edit_row(&mut cursor, place, &path, &[Edit::Rewrite(label)]);
         };
         while !link.is_bucket() {
             link = Inner::read(blocks, link).children().next().expect("no block is empty");

@@ -19,7 +19,7 @@ pub(crate) struct Tuning {
     pub bucket_rows: usize,
     /// The bits of a hash that a branch takes at most.
     pub branch_width: u32,
-    /// The entries in a list that lies in its row: one cache line of keys.
+    /// The entries in a list that lies in its row: one cache line of labels.
     pub row_entries: usize,
     /// The entries in a chunk, which a change to a long list copies at each level.
     pub chunk_entries: usize,
