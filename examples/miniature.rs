@@ -25,7 +25,7 @@ type Epoch = u64;
 
 /// One node of the trie. Its fields are atomics only so that safe Rust lets the writer fill one
 /// block while readers use others. The swap and the reference counts do all the ordering, so
-/// `Relaxed` is enough. (`store/segment.rs`)
+/// `Relaxed` is enough. (`store/blocks.rs`)
 #[derive(Default)]
 struct Block {
     /// The first table that shows this block.
@@ -43,7 +43,7 @@ pub struct Table {
 }
 
 impl Table {
-    /// The clients that `key` reaches, in order. (`trie/read/plain.rs`)
+    /// The clients that `key` reaches, in order. (`trie/read/untuned.rs`)
     pub fn route(&self, key: &str) -> Vec<u8> {
         let clients = self.walk(self.root, &key.split('.').collect::<Vec<_>>());
         (0..64).filter(|client| clients >> client & 1 == 1).collect()
@@ -82,7 +82,7 @@ struct Dead {
     died: Epoch,
 }
 
-/// What only the writer sees. (`table/writer.rs`, `store/blocks.rs`)
+/// What only the writer sees. (`table/writer.rs`, `store/mod.rs`)
 struct Writer {
     memory: Arc<[Block]>,
     /// The epoch of the table being made.

@@ -35,7 +35,7 @@ const MODULES: [(&str, &str); 7] = [
     ("trie", "src/trie"),
 ];
 
-const CELLS: &str = "src/store/segment.rs";
+const CELLS: &str = "src/store/blocks.rs";
 const FIXED_SEED: &str = "std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::new()";
 
 type Sources = BTreeMap<PathBuf, String>;

@@ -1,322 +1,129 @@
-//! The writer's allocator of blocks, the small runs of memory that the trie is made of.
+//! The trie's memory, as a reader sees it.
 //!
-//! A block is *live* while the writer's trie has it. Once replaced it is *dead*, for as long as an
-//! older table may show it to a reader. Then it is *free*, and the one freed last is used first.
+//! A *cell* is eight bytes, a *block* is a run of cells, and a *segment* is one allocation that is
+//! cut into blocks. An [`Address`] names a segment and a place in it. Cells are atomics only so
+//! that safe Rust lets the writer fill one block while readers use others in the same segment.
 //!
-//! Blocks are cut from large allocations, the segments. When too many blocks are free, the store
-//! *drains* a segment that is mostly empty: it has the trie move that segment's live blocks
-//! elsewhere, one at a time, and then drops it.
+//! # Why `Relaxed` is enough
+//!
+//! Every access to a cell is `Relaxed`, an ordinary move. Two happens-before edges order them:
+//!
+//! 1. The writer fills a block before the swap that publishes it. A reader gets to the block only
+//!    from a table that it loaded, and that load is an `Acquire` of the swap's `Release`.
+//! 2. The writer fills the block again only when it is the last owner of every table that showed
+//!    it. A reader's last access comes before it lets go of its table, which is a `Release`. The
+//!    writer makes the `Acquire` when it finds itself the last owner.
+//!
+//! So each read of a cell comes after the write that it should see, and before the next one. This
+//! covers only the cells that were written for a block, so readers keep to those: each format says
+//! how long it is. Tests fill all other cells with [`POISON`], and reading one fails. Prefetching
+//! may go further, since it reads nothing.
 
-use std::{iter, mem};
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::dead::DeadLists;
-use super::pages::{Page, PageWriter};
-use super::segment::{ALIGNMENT, MAX_SEGMENTS, POISON, SECTION, SEGMENT_CELLS};
-use super::space::{Segment, Space, State, block_cells, class_for};
-use super::{Address, Blocks, CELL_BYTES, Cell, Epoch, HEADER_CELLS, Work, born, copy_cells};
+use super::pages::Pages;
+use crate::sync::AtomicU64;
 
-/// Segments are drained while more than one cell is free for this many that are *taken*: live or
-/// dead.
-const TAKEN_PER_FREE: usize = 5;
-/// A new segment has one block for every so many of that size that are taken. This must be more
-/// than `TAKEN_PER_FREE`, or growing would set off draining.
-const TAKEN_PER_NEW: usize = 8;
-/// Free cells that even an empty table may keep, so that a client that comes and goes does not get
-/// a new segment each time.
-const LEAST_SLACK: usize = 64;
-/// Segments that are compared to choose one to drain.
-const CANDIDATES: usize = 32;
+/// The number of a published table, and of the time in which the writer made it.
+pub(crate) type Epoch = u64;
 
-/// Sizes that tests shrink, to make rare steps common.
-#[derive(Clone, Copy)]
-pub(crate) struct StoreTuning {
-    pub segment_cells: usize,
-    pub max_segments: usize,
-    /// A table may keep as many free cells as it has live ones, up to this many. Copying a path
-    /// needs a free block of each size on it, however small the table is.
-    pub slack_cells: usize,
-}
+pub(crate) const CELL_BYTES: usize = 8;
 
-impl Default for StoreTuning {
-    fn default() -> Self {
-        Self { segment_cells: SEGMENT_CELLS, max_segments: MAX_SEGMENTS, slack_cells: 8192 }
+/// A block's first cell is the store's own, and holds the epoch of its birth.
+pub(crate) const HEADER_CELLS: usize = 1;
+
+/// The cells in a *unit*. Blocks start at whole units, which lets 29 bits address 16 GiB.
+pub(super) const ALIGNMENT: usize = 4;
+const OFFSET_BITS: u32 = 11;
+
+/// The cells in a segment at most, 64 KiB, unless it is a single block. Zeroing that much fresh
+/// memory is the longest step of a change.
+pub(super) const SEGMENT_CELLS: usize = ALIGNMENT << OFFSET_BITS;
+/// The most segments. The last number is left out, so that an address of all ones can mean "nothing".
+pub(super) const MAX_SEGMENTS: usize = (1 << (Address::BITS - OFFSET_BITS)) - 1;
+
+/// In tests, the contents of a cell that nobody may read.
+pub(super) const POISON: u64 = 0xdead_f00d_dead_f00d;
+
+pub(crate) struct Cell(AtomicU64);
+
+impl Cell {
+    #[inline]
+    pub fn new(value: u64) -> Self {
+        Self(AtomicU64::new(value))
     }
-}
 
-/// Bytes, by what they are for.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Usage {
-    pub live: usize,
-    /// Kept for replaced tables.
-    pub garbage: usize,
-    pub spare: usize,
-}
-
-#[derive(Default)]
-pub(crate) struct Store {
-    segments: PageWriter<Cell, SECTION>,
-    dead: DeadLists,
-    space: Space,
-    /// The cells that have died in this epoch, and in the one before.
-    dying: usize,
-    died_last: usize,
-    draining: Option<usize>,
-    /// Where the search for a sparse segment goes on.
-    cursor: usize,
-    drained: u64,
-    tuning: StoreTuning,
-}
-
-impl Store {
-    pub fn new(tuning: StoreTuning) -> Self {
-        Self { tuning, ..Self::default() }
+    pub(super) fn unused() -> Self {
+        Self::new(if cfg!(test) { POISON } else { 0 })
     }
 
     #[inline(always)]
-    pub fn blocks(&self) -> &Blocks {
-        self.segments.pages()
+    pub fn get(&self) -> u64 {
+        let value = self.0.load(Relaxed);
+        assert!(!cfg!(test) || value != POISON, "a cell was read outside any live block");
+        value
     }
 
-    /// The epoch of what is made now.
-    #[inline]
-    pub fn epoch(&self) -> Epoch {
-        self.dead.epoch()
-    }
-
-    /// How many changes to the segments `version` lacks.
-    #[inline]
-    pub fn missed_by(&self, version: &Blocks) -> u64 {
-        self.segments.missed_by(version)
-    }
-
-    /// Gives `version` the segments as they are now, unless it is too far behind.
-    #[inline]
-    pub fn catch_up(&self, version: &mut Blocks) -> bool {
-        self.segments.catch_up(version, drop)
-    }
-
-    /// A private block of at least `cells` cells, the header among them. The caller fills the rest.
+    /// Writes the cell, whose block must not have been published yet.
     #[inline(always)]
-    pub fn allocate(&mut self, cells: usize) -> (Address, &[Cell], &Blocks) {
-        let address = self.take_free(cells);
-        let block = &self.blocks().get(address)[..cells];
-        block[0].set(self.epoch());
-        (address, block, self.blocks())
-    }
-
-    #[inline(always)]
-    fn take_free(&mut self, cells: usize) -> Address {
-        Work::Cells.count(cells);
-        let class = class_for(cells);
-        self.space.take_free(class).unwrap_or_else(|| self.add_segment(class))
-    }
-
-    /// A private block that holds `contents` after its header.
-    #[inline]
-    pub fn write(&mut self, contents: &[&[u64]]) -> Address {
-        let len: usize = contents.iter().map(|part| part.len()).sum();
-        let (address, block, _) = self.allocate(HEADER_CELLS + len);
-        let mut cells = &block[HEADER_CELLS..];
-        for part in contents {
-            cells.iter().zip(*part).for_each(|(cell, &value)| cell.set(value));
-            cells = &cells[part.len()..];
-        }
-        address
-    }
-
-    /// Copy on write. Gives `block` itself if no reader can see it, and otherwise a private copy
-    /// that replaces it. A block in a segment that is being drained is always copied.
-    #[inline(always)]
-    pub fn make_writable(&mut self, block: Address, cells: usize) -> (Address, &[Cell]) {
-        let born = born(self.blocks().get(block));
-        // [edit-in-place] A block of this epoch has not been published, so no reader is in it.
-        // Model: `a_batch_is_seen_whole`.
-        if born == self.epoch() && self.draining != Some(block.segment()) {
-            return (block, self.blocks().get(block));
-        }
-        let address = self.take_free(cells);
-        let [from, to] = [block, address].map(|block| &self.segments.pages().get(block)[..cells]);
-        to[0].set(self.epoch());
-        copy_cells(&from[HEADER_CELLS..], &to[HEADER_CELLS..]);
-        self.dying += retire(&mut self.space, &mut self.dead, self.segments.pages(), born, block);
-        (address, to)
-    }
-
-    /// Starts loading what it will take to [`free`](Self::free) `block`.
-    #[inline]
-    pub fn prefetch_for_free(&self, block: Address) {
-        self.space.prefetch(block);
-    }
-
-    /// The writer's trie no longer has `block`.
-    #[inline]
-    pub fn free(&mut self, block: Address) {
-        let blocks = self.segments.pages();
-        self.dying +=
-            retire(&mut self.space, &mut self.dead, blocks, born(blocks.get(block)), block);
-    }
-
-    /// Ends the epoch and gives its number. All that was written is about to be published.
-    #[inline]
-    pub fn seal(&mut self) -> Epoch {
-        self.died_last = mem::take(&mut self.dying);
-        self.dead.seal()
-    }
-
-    /// No reader holds the table of `epoch`. [`Self::collect`] frees its blocks.
-    #[inline]
-    pub fn release(&mut self, epoch: Epoch) {
-        self.dead.release(epoch);
-    }
-
-    /// Frees the blocks that only released tables showed, looking at no more than `budget`.
-    #[inline]
-    pub fn collect(&mut self, budget: usize) {
-        self.dead.collect(budget, |block| make_free(&mut self.space, self.segments.pages(), block));
-    }
-
-    /// Adds a segment of this size class, and takes its first block.
-    #[cold]
-    fn add_segment(&mut self, class: usize) -> Address {
-        let block_cells = block_cells(class);
-        let taken = self.space.classes.get(class).map_or(0, |class| class.blocks);
-        let blocks = (taken / TAKEN_PER_NEW).min(self.tuning.segment_cells / block_cells).max(1);
-        let number = self.space.add(class, blocks);
-        Work::Cells.count(blocks * block_cells);
-        let cells = iter::repeat_with(Cell::unused).take(blocks * block_cells).collect();
-        self.segments.replace(number, cells);
-        self.space.take_free(class).expect("a segment was just added")
-    }
-
-    /// Whether [`Self::shrink`] has anything to do. With `thorough`, the store keeps no free
-    /// blocks in reserve for later changes.
-    #[inline(always)]
-    pub fn should_shrink(&self, thorough: bool) -> bool {
-        let Space { cells, live_cells, free_cells, .. } = self.space;
-        // What is dying will be free in a moment, unless somebody holds the current table.
-        let free = cells.min(free_cells + self.dying);
-        // The next epoch is likely to replace as many cells as this one or the last.
-        let next_epoch = self.dying.max(self.died_last).min(live_cells);
-        let slack = self.tuning.slack_cells.min(LEAST_SLACK.max(live_cells));
-        let kept = if thorough { 0 } else { slack.max(next_epoch) };
-        self.draining.is_some() || TAKEN_PER_FREE * free.saturating_sub(kept) > cells - free
-    }
-
-    /// One bounded step towards having few free blocks. It may give a live block, which the caller
-    /// is then to copy and free.
-    pub fn shrink(&mut self) -> Option<Address> {
-        let Some(number) = self.draining else {
-            self.start_draining();
-            return None;
-        };
-        // [move-live-blocks] The segment can go only when the writer's trie has nothing in it.
-        let live_unit = self.space.segment(number).live_units().next();
-        if let Some(unit) = live_unit {
-            return Some(Address::new(number, unit));
-        }
-        let dead_before = self.space.dead_cells();
-        self.space.drop_segment(number);
-        self.dying = self.dying.saturating_sub(dead_before - self.space.dead_cells());
-        self.segments.replace(number, Page::default());
-        (self.draining, self.drained) = (None, self.drained + 1);
-        None
-    }
-
-    /// Chooses the sparsest of the next few segments, if it is sparser than the store may be.
-    #[cold]
-    fn start_draining(&mut self) {
-        let segments = &self.space.segments;
-        let looks = CANDIDATES.min(segments.len());
-        Work::Entries.count(looks);
-        let candidates = (self.cursor..self.cursor + looks).filter_map(|position| {
-            let number = position % segments.len();
-            let segment = segments[number].as_ref().filter(|it| it.state != State::Dropped)?;
-            let is_sparse = (segment.blocks - segment.live) * TAKEN_PER_FREE > segment.live;
-            is_sparse.then_some((segment.live * SEGMENT_CELLS / segment.blocks, number))
-        });
-        self.draining = candidates.min().map(|(_, number)| number);
-        self.cursor = (self.cursor + looks) % segments.len();
-        if let Some(number) = self.draining {
-            self.space.close(number, State::Draining);
-        }
-    }
-
-    /// An upper bound on the calls of [`Self::shrink`] that are needed until it has nothing to do.
-    pub fn steps_to_shrink(&self) -> usize {
-        self.space.cells / ALIGNMENT + 4 * self.space.segments.len()
-    }
-
-    /// Whether there are addresses for `cells` more. An eighth are kept back, so that removals,
-    /// which copy blocks too, still work in a full table.
-    #[inline]
-    pub fn has_room(&self, cells: usize) -> bool {
-        self.space.numbers.in_use() + cells.div_ceil(self.tuning.segment_cells)
-            <= self.tuning.max_segments / 8 * 7
-    }
-
-    pub fn live_cells(&self) -> usize {
-        self.space.live_cells
-    }
-
-    pub fn live_count(&self) -> usize {
-        self.space.live_blocks
-    }
-
-    /// Segments that have been drained and dropped.
-    pub fn drained(&self) -> u64 {
-        self.drained
-    }
-
-    /// Replaced tables that have not been released.
-    #[inline]
-    pub fn held_tables(&self) -> usize {
-        self.dead.held_tables()
-    }
-
-    #[inline]
-    pub fn usage(&self) -> Usage {
-        let (space, dead) = (&self.space, self.space.dead_cells());
-        let bookkeeping = space.numbers.in_use() * (size_of::<Segment>() + 2 * size_of::<u64>());
-        Usage {
-            live: self.segments.bytes() + bookkeeping - (dead + space.free_cells) * CELL_BYTES,
-            garbage: (dead + space.dropped_cells) * CELL_BYTES + self.dead.bytes(),
-            spare: space.free_cells * CELL_BYTES,
-        }
-    }
-
-    /// Every live block.
-    #[cfg(test)]
-    pub fn live_blocks(&self) -> impl Iterator<Item = Address> {
-        let segments = self.space.segments.iter().enumerate();
-        let segments = segments.filter_map(|(number, segment)| Some((number, segment.as_ref()?)));
-        segments.flat_map(|(number, it)| it.live_units().map(move |at| Address::new(number, at)))
+    pub fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
     }
 }
 
+/// Where a block is: its segment's number, and its place in that segment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Address(pub u32);
+
+impl Address {
+    pub const BITS: u32 = 29;
+
+    #[inline]
+    pub(super) fn new(segment: usize, unit: usize) -> Self {
+        Self((segment << OFFSET_BITS | unit) as u32)
+    }
+
+    #[inline(always)]
+    pub(super) fn segment(self) -> usize {
+        (self.0 >> OFFSET_BITS) as usize
+    }
+
+    /// The block's place in its segment, in steps of [`ALIGNMENT`] cells.
+    #[inline(always)]
+    pub(super) fn unit(self) -> usize {
+        self.0 as usize & ((1 << OFFSET_BITS) - 1)
+    }
+}
+
+/// Segments in one section of their array. Changing a shared array copies a section, but segments
+/// change seldom, so it can be long. One section holds a few million bindings.
+pub(super) const SECTION: usize = 4096;
+
+/// The segments of one version. It keeps them allocated; only holding its table keeps the writer
+/// from reusing the blocks in them.
+pub(crate) type Blocks = Pages<Cell, SECTION>;
+
+impl Blocks {
+    /// The cells from the start of `block` to the end of its segment.
+    #[inline(always)]
+    pub fn get(&self, block: Address) -> &[Cell] {
+        &self.page(block.segment())[block.unit() * ALIGNMENT..]
+    }
+}
+
+/// Fills `to` from the start of `from`. The compiler does not unroll a loop over atomics by itself.
 #[inline(always)]
-fn make_free(space: &mut Space, blocks: &Blocks, block: Address) {
-    let cells = space.mark_free(block);
-    if cfg!(test) && cells > 0 {
-        blocks.get(block)[..cells].iter().for_each(|cell| cell.set(POISON));
+pub(crate) fn copy_cells(from: &[Cell], to: &[Cell]) {
+    let ((to_eights, to_rest), (from_eights, from_rest)) =
+        (to.as_chunks::<8>(), from[..to.len()].as_chunks::<8>());
+    for (to, from) in to_eights.iter().zip(from_eights) {
+        (0..8).for_each(|index| to[index].set(from[index].get()));
     }
+    to_rest.iter().zip(from_rest).for_each(|(to, from)| to.set(from.get()));
 }
 
-/// Makes a live block dead, or free at once if it was never published. Gives the cells that died.
+/// The epoch in which `block` was written.
 #[inline(always)]
-fn retire(
-    space: &mut Space,
-    dead: &mut DeadLists,
-    blocks: &Blocks,
-    born: Epoch,
-    block: Address,
-) -> usize {
-    let cells = space.mark_dead(block);
-    // [was-published] A reader may be in it, until the tables that show it are released.
-    // Model: `a_block_is_reused_only_after_its_readers_leave`.
-    if born < dead.epoch() {
-        dead.add(born, block);
-        return cells;
-    }
-    make_free(space, blocks, block);
-    0
+pub(crate) fn born(block: &[Cell]) -> Epoch {
+    block[0].get()
 }

@@ -11,14 +11,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 
-use super::{Address, Work};
+use super::{Address, Epoch, Work};
 
 /// Items in one piece of a list. A held table's list can get long, and as one `Vec` it would be
 /// copied whole each time that it grew.
 const PIECE: usize = 256;
-
-/// The number of a published table, and of the time in which the writer made it.
-pub(crate) type Epoch = u64;
 
 #[derive(Clone, Copy)]
 struct Dead {
@@ -26,6 +23,7 @@ struct Dead {
     block: Address,
 }
 
+/// The dead list of one table.
 #[derive(Default)]
 struct List {
     /// The piece that is being filled. Most lists have no other.
@@ -58,7 +56,8 @@ pub(super) struct DeadLists {
     dying: List,
     /// The lists of replaced tables that readers may still hold.
     held: BTreeMap<Epoch, List>,
-    /// The latest of those, apart: most are released before the next swap, and never enter the map.
+    /// The list of the latest replaced table. Most are released before the next swap, and never
+    /// enter `held`.
     latest: Option<(Epoch, List)>,
     /// The lists of released tables, yet to be gone through.
     released: VecDeque<(Epoch, List)>,
@@ -73,7 +72,7 @@ impl DeadLists {
         self.epoch
     }
 
-    /// `block` was published, and the next table will not show it.
+    /// Lists a published `block` that the next table will not show.
     #[inline]
     pub fn add(&mut self, born: Epoch, block: Address) {
         self.dying.push(Dead { born, block });
@@ -91,7 +90,7 @@ impl DeadLists {
         self.epoch - 1
     }
 
-    /// No reader holds the table of `epoch`, and none can get it again.
+    /// Queues the list of the table of `epoch`, which no reader holds or can get again.
     #[inline]
     pub fn release(&mut self, epoch: Epoch) {
         let latest = self.latest.take_if(|(latest, _)| *latest == epoch);

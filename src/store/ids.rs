@@ -9,7 +9,7 @@ use super::Work;
 /// words of the first are full, and so on: a million numbers need four levels.
 #[derive(Default)]
 pub(crate) struct Ids {
-    /// The last is never 0.
+    /// The bits, 64 to a word. The last word is never 0.
     words: Vec<u64>,
     full_words: Option<Box<Ids>>,
     in_use: usize,

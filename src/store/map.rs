@@ -1,8 +1,8 @@
 //! A hash map for the writer that never rehashes as a whole.
 //!
 //! An ordinary map of a million entries moves them all when it grows, and every writer would wait
-//! for that. This one is a shallow tree of small hash tables. A full table becomes a *fan* of
-//! sixteen, chosen by the next four bits of the hash, and a nearly empty fan becomes one table
+//! for that. This one is a shallow tree of small hash tables, its *leaves*. A full leaf becomes a
+//! *fan* of sixteen, chosen by the next four bits of the hash, and a nearly empty fan becomes one leaf
 //! again. A *shard* is either of the two.
 
 use std::mem;
@@ -11,8 +11,8 @@ use hashbrown::HashTable;
 
 use super::Work;
 
-/// The most entries in one table: what 512 buckets hold. Rehashing them takes some microseconds.
-const TABLE_ENTRIES: usize = 448;
+/// The most entries in one leaf: what 512 buckets hold. Rehashing them takes some microseconds.
+const LEAF_ENTRIES: usize = 448;
 const FAN_BITS: u32 = 4;
 const FAN: usize = 1 << FAN_BITS;
 
@@ -41,13 +41,13 @@ pub(crate) struct Map<T> {
 }
 
 enum Shard<T> {
-    Table(HashTable<T>),
+    Leaf(HashTable<T>),
     Fan { len: usize, shards: Box<[Shard<T>; FAN]> },
 }
 
 impl<T> Default for Map<T> {
     fn default() -> Self {
-        Self { root: Shard::Table(HashTable::new()), bytes: 0 }
+        Self { root: Shard::Leaf(HashTable::new()), bytes: 0 }
     }
 }
 
@@ -67,8 +67,8 @@ impl<T: Hashed> Map<T> {
         loop {
             match shard {
                 Shard::Fan { shards, .. } => shard = &shards[take_index(&mut bits)],
-                Shard::Table(table) => {
-                    return table.find(widen(hash), |entry| entry.hash() == hash && is_it(entry));
+                Shard::Leaf(leaf) => {
+                    return leaf.find(widen(hash), |entry| entry.hash() == hash && is_it(entry));
                 }
             }
         }
@@ -80,8 +80,8 @@ impl<T: Hashed> Map<T> {
         loop {
             match shard {
                 Shard::Fan { shards, .. } => shard = &mut shards[take_index(&mut bits)],
-                Shard::Table(table) => {
-                    return table
+                Shard::Leaf(leaf) => {
+                    return leaf
                         .find_mut(widen(hash), |entry| entry.hash() == hash && is_it(entry));
                 }
             }
@@ -104,25 +104,25 @@ impl<T: Hashed> Map<T> {
 impl<T: Hashed> Shard<T> {
     fn len(&self) -> usize {
         match self {
-            Self::Table(table) => table.len(),
+            Self::Leaf(leaf) => leaf.len(),
             Self::Fan { len, .. } => *len,
         }
     }
 
-    /// `used` bits of the hash led to this shard.
+    /// Adds `entry` to this shard, to which `used` bits of its hash have led.
     fn insert(&mut self, entry: T, used: u32, bytes: &mut usize) {
-        if let Self::Table(table) = self
-            && table.len() == table.capacity()
+        if let Self::Leaf(leaf) = self
+            && leaf.len() == leaf.capacity()
         {
-            // We grow it ourselves: hashbrown would double a table that is full of tombstones.
-            let len = table.len();
-            let can_split = len >= TABLE_ENTRIES && used < u32::BITS;
-            let roomier = if can_split { Self::fan() } else { Self::table(len + len / 8 + 1) };
+            // The leaf is grown here, because hashbrown would double one that is full of tombstones.
+            let len = leaf.len();
+            let can_split = len >= LEAF_ENTRIES && used < u32::BITS;
+            let roomier = if can_split { Self::fan() } else { Self::leaf(len + len / 8 + 1) };
             self.rebuild_as(roomier, used, bytes);
         }
         match self {
-            Self::Table(table) => {
-                table.insert_unique(widen(entry.hash()), entry, |entry| widen(entry.hash()));
+            Self::Leaf(leaf) => {
+                leaf.insert_unique(widen(entry.hash()), entry, |entry| widen(entry.hash()));
             }
             Self::Fan { len, shards } => {
                 *len += 1;
@@ -140,34 +140,34 @@ impl<T: Hashed> Shard<T> {
         bytes: &mut usize,
     ) -> T {
         let (entry, is_sparse) = match self {
-            Self::Table(table) => {
-                let entry = table.find_entry(widen(hash), is_it).ok();
+            Self::Leaf(leaf) => {
+                let entry = leaf.find_entry(widen(hash), is_it).ok();
                 let (entry, _) = entry.expect("only an entry that is there is removed").remove();
-                (entry, table.num_buckets() > 8.max(4 * table.len()))
+                (entry, leaf.num_buckets() > 8.max(4 * leaf.len()))
             }
             Self::Fan { len, shards } => {
                 *len -= 1;
                 let shard = &mut shards[take_index(&mut (hash << used))];
-                (shard.remove(hash, used + FAN_BITS, is_it, bytes), *len < TABLE_ENTRIES / 4)
+                (shard.remove(hash, used + FAN_BITS, is_it, bytes), *len < LEAF_ENTRIES / 4)
             }
         };
         if is_sparse {
-            self.rebuild_as(Self::table(self.len() + self.len() / 8 + 1), used, bytes);
+            self.rebuild_as(Self::leaf(self.len() + self.len() / 8 + 1), used, bytes);
         }
         entry
     }
 
-    fn table(capacity: usize) -> Self {
-        Self::Table(HashTable::with_capacity(capacity))
+    fn leaf(capacity: usize) -> Self {
+        Self::Leaf(HashTable::with_capacity(capacity))
     }
 
     fn fan() -> Self {
-        Self::Fan { len: 0, shards: Box::new([(); FAN].map(|()| Self::table(0))) }
+        Self::Fan { len: 0, shards: Box::new([(); FAN].map(|()| Self::leaf(0))) }
     }
 
     fn own_bytes(&self) -> usize {
         match self {
-            Self::Table(table) => table.allocation_size(),
+            Self::Leaf(leaf) => leaf.allocation_size(),
             Self::Fan { .. } => size_of::<[Self; FAN]>(),
         }
     }
@@ -180,9 +180,9 @@ impl<T: Hashed> Shard<T> {
             *bytes -= shard.own_bytes();
             match shard {
                 Self::Fan { shards, .. } => old.extend(*shards),
-                Self::Table(table) => {
-                    Work::Entries.count(table.len());
-                    table.into_iter().for_each(|entry| self.insert(entry, used, bytes));
+                Self::Leaf(leaf) => {
+                    Work::Entries.count(leaf.len());
+                    leaf.into_iter().for_each(|entry| self.insert(entry, used, bytes));
                 }
             }
         }

@@ -12,8 +12,8 @@
 //!
 //! What a slot holds depends on the type:
 //!
-//! - A small object with no destructor, such as a number, is *plain*. It lies in the slot, and is
-//!   cloned with its page, which is seldom: see [`plain`].
+//! - A small object with no destructor, such as a number, is *inline*. It lies in the slot, and is
+//!   cloned with its page, which is seldom: see [`inline`].
 //! - Any other is *boxed*: the slot has an `Arc` of it, so copying a page runs none of the caller's
 //!   code. Removing one copies its page, so a table keeps alive exactly the objects that it shows.
 
@@ -23,15 +23,15 @@ use std::sync::{Arc, OnceLock};
 use prefetch_index::prefetch_index;
 
 use super::folding::{InUse, SECTION, slot_of};
+use super::inline::{self, InlineWriter};
 use super::pages::{Page, PageWriter, Pages};
-use super::plain::{self, PlainWriter};
 use super::{Ids, Work};
 use crate::quiet::drop_quietly;
 
 /// Ids for each boxed page. Copying one touches the reference count of every object in it.
 const BOXED_PAGE: usize = 16;
 
-const fn is_plain<T>() -> bool {
+const fn is_inline<T>() -> bool {
     !mem::needs_drop::<T>() && size_of::<T>() <= 32
 }
 
@@ -67,36 +67,36 @@ impl<T> Default for BoxedSlot<T> {
     }
 }
 
-/// The objects of one version. Rust cannot choose a field's type by [`is_plain`], so there are
+/// The objects of one version. Rust cannot choose a field's type by [`is_inline`], so there are
 /// two arrays, and one of them is always empty.
 pub(crate) struct Objects<T> {
-    plain: Pages<OnceLock<T>, SECTION>,
+    inline: Pages<OnceLock<T>, SECTION>,
     boxed: Pages<BoxedSlot<T>, SECTION>,
 }
 
 impl<T> Objects<T> {
     #[inline(always)]
     pub fn as_ref(&self) -> ObjectsRef<'_, T> {
-        ObjectsRef { plain: &self.plain, boxed: &self.boxed }
+        ObjectsRef { inline: &self.inline, boxed: &self.boxed }
     }
 
     pub fn path_bytes(&self) -> usize {
-        self.plain.path_bytes() + self.boxed.path_bytes()
+        self.inline.path_bytes() + self.boxed.path_bytes()
     }
 }
 
 /// The objects of a published version, or those that the writer has now.
 pub(crate) struct ObjectsRef<'a, T> {
-    plain: &'a Pages<OnceLock<T>, SECTION>,
+    inline: &'a Pages<OnceLock<T>, SECTION>,
     boxed: &'a Pages<BoxedSlot<T>, SECTION>,
 }
 
 impl<'a, T> ObjectsRef<'a, T> {
-    /// `id` is in use in this version.
+    /// The object of `id`, which is in use in this version.
     #[inline(always)]
     pub fn get(self, id: u32) -> &'a T {
-        let object = match is_plain::<T>() {
-            true => slot(self.plain.page(id as usize / plain::PAGE), id).get(),
+        let object = match is_inline::<T>() {
+            true => slot(self.inline.page(id as usize / inline::PAGE), id).get(),
             false => slot(self.boxed.page(id as usize / BOXED_PAGE), id).0.as_deref(),
         };
         object.expect("an object is stored before its id is published")
@@ -108,8 +108,8 @@ impl<'a, T> ObjectsRef<'a, T> {
         fn prefetch<S>(page: &[S], id: u32) {
             prefetch_index(page, slot_of(page, id));
         }
-        match is_plain::<T>() {
-            true => prefetch(self.plain.page(id as usize / plain::PAGE), id),
+        match is_inline::<T>() {
+            true => prefetch(self.inline.page(id as usize / inline::PAGE), id),
             false => prefetch(self.boxed.page(id as usize / BOXED_PAGE), id),
         }
     }
@@ -144,8 +144,9 @@ impl<T> Default for Removed<T> {
     }
 }
 
+/// The writer's side of the objects, from which each version is made.
 pub(crate) struct ObjectWriter<T> {
-    plain: PlainWriter<T>,
+    inline: InlineWriter<T>,
     boxed: PageWriter<BoxedSlot<T>, SECTION>,
     boxed_ids: Ids,
     removed: Removed<T>,
@@ -153,45 +154,45 @@ pub(crate) struct ObjectWriter<T> {
 
 impl<T> Default for ObjectWriter<T> {
     fn default() -> Self {
-        let (plain, boxed, boxed_ids, removed) = Default::default();
-        Self { plain, boxed, boxed_ids, removed }
+        let (inline, boxed, boxed_ids, removed) = Default::default();
+        Self { inline, boxed, boxed_ids, removed }
     }
 }
 
 impl<T> ObjectWriter<T> {
     #[inline]
     pub fn as_ref(&self) -> ObjectsRef<'_, T> {
-        ObjectsRef { plain: self.plain.pages.pages(), boxed: self.boxed.pages() }
+        ObjectsRef { inline: self.inline.pages.pages(), boxed: self.boxed.pages() }
     }
 
     /// A version that has the objects as they are now.
     pub fn version(&self) -> Objects<T> {
-        Objects { plain: self.plain.pages.pages().clone(), boxed: self.boxed.pages().clone() }
+        Objects { inline: self.inline.pages.pages().clone(), boxed: self.boxed.pages().clone() }
     }
 
     /// How many changes `version` lacks.
     #[inline]
     pub fn missed_by(&self, version: &Objects<T>) -> u64 {
         // [missed-objects] At zero, the next table shares the array of `version`.
-        match is_plain::<T>() {
-            true => self.plain.pages.missed_by(&version.plain),
+        match is_inline::<T>() {
+            true => self.inline.pages.missed_by(&version.inline),
             false => self.boxed.missed_by(&version.boxed),
         }
     }
 
-    /// Gives `version` the objects as they are now, unless it is too far behind.
+    /// Brings the objects of `version` up to date, and says whether it could. It may be too far behind.
     #[inline]
     pub fn catch_up(&mut self, version: &mut Objects<T>) -> bool {
         // [catch-up] A boxed page may be the last owner of an object, so it is dropped later.
-        match is_plain::<T>() {
-            true => self.plain.pages.catch_up(&mut version.plain, drop),
+        match is_inline::<T>() {
+            true => self.inline.pages.catch_up(&mut version.inline, drop),
             false => self.boxed.catch_up(&mut version.boxed, |page| self.removed.0.push(page)),
         }
     }
 
     #[inline]
     pub fn has_removed(&self) -> bool {
-        !is_plain::<T>() && !self.removed.0.is_empty()
+        !is_inline::<T>() && !self.removed.0.is_empty()
     }
 
     pub fn take_removed(&mut self) -> Removed<T> {
@@ -202,19 +203,20 @@ impl<T> ObjectWriter<T> {
     #[inline]
     pub fn bytes(&self) -> usize {
         let each = size_of::<T>() + 2 * size_of::<usize>();
-        match is_plain::<T>() {
-            true => self.plain.bytes(),
+        match is_inline::<T>() {
+            true => self.inline.bytes(),
             false => self.boxed_ids.bytes() + self.boxed.bytes() + self.boxed_ids.in_use() * each,
         }
     }
 }
 
 impl<T: Clone> ObjectWriter<T> {
-    /// May run the `Clone` of other plain objects, but a panic there goes no further.
+    /// Stores `object`, and gives its id. It may run the `Clone` of other inline objects, but a panic
+    /// there goes no further.
     #[inline]
     pub fn insert(&mut self, object: T) -> u32 {
-        if is_plain::<T>() {
-            return self.plain.insert(object);
+        if is_inline::<T>() {
+            return self.inline.insert(object);
         }
         let id = self.boxed_ids.take();
         let (number, in_use) = self.boxed_page_of(id);
@@ -222,7 +224,7 @@ impl<T: Clone> ObjectWriter<T> {
             // The new page has all the objects of the old one, so dropping that drops no object.
             self.boxed.replace(number, in_use.copy(self.boxed.page(number), in_use.folded_len()));
         }
-        // Whatever is in the slot is a clone of another's.
+        // Any object in the slot has another owner, so overwriting the slot drops no object.
         let page = self.boxed.edit(number);
         Work::Objects.count(page.len());
         page[slot_of(page, id)] = BoxedSlot::new(object);
@@ -231,8 +233,8 @@ impl<T: Clone> ObjectWriter<T> {
 
     #[inline]
     pub fn remove(&mut self, id: u32) {
-        if is_plain::<T>() {
-            return self.plain.remove(id);
+        if is_inline::<T>() {
+            return self.inline.remove(id);
         }
         self.boxed_ids.give_back(id);
         let (number, in_use) = self.boxed_page_of(id);
@@ -245,11 +247,11 @@ impl<T: Clone> ObjectWriter<T> {
         (id as usize / BOXED_PAGE, InUse::on_page::<BOXED_PAGE>(&self.boxed_ids, id))
     }
 
-    /// Removes the object of `id` and inserts another. A boxed one keeps the id, so that one page is
-    /// copied and not two.
+    /// Puts `object` in place of that of `id`, and gives its id. A boxed object keeps the id, so that
+    /// one page is copied and not two.
     #[inline]
     pub fn replace(&mut self, id: u32, object: T) -> u32 {
-        if is_plain::<T>() {
+        if is_inline::<T>() {
             let new = self.insert(object);
             self.remove(id);
             return new;

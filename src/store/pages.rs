@@ -24,14 +24,13 @@ use std::sync::Arc;
 
 use super::Work;
 
-/// An empty one stands for no page.
+/// A slice that versions share. An empty one stands for no page.
 pub(super) type Page<T> = Arc<[T]>;
 
 /// The reference counts at the start of a page.
 const PAGE_OVERHEAD: usize = 2 * size_of::<usize>();
-/// The log has as many numbers as the array has pages, within these bounds. An array that has
-/// missed more is dropped. The upper one bounds the time that catching up takes under the writer
-/// lock.
+/// Bounds on the log's length, which otherwise is the array's. An array that has missed more changes
+/// is dropped. The upper bound limits the time that catching up takes under the writer lock.
 const SHORTEST_LOG: usize = 16;
 const LONGEST_LOG: usize = 4096;
 
@@ -41,12 +40,12 @@ pub(crate) struct Pages<T, const SECTION: usize> {
     /// All the pages, while they fit in one section. That saves a reader a load.
     only_section: Arc<[Page<T>]>,
     sections: Arc<[Arc<[Page<T>]>]>,
-    /// How many of the writer's changes it has.
+    /// The number of the writer's changes that this version has.
     changes: u64,
 }
 
 impl<T, const SECTION: usize> Pages<T, SECTION> {
-    /// Panics, or gives an empty page, if there is none of that number.
+    /// The page of this number. If there is none, this panics or gives an empty page.
     #[inline(always)]
     pub(super) fn page(&self, number: usize) -> &[T] {
         match self.only_section.get(number) {
@@ -65,13 +64,13 @@ impl<T, const SECTION: usize> Pages<T, SECTION> {
             .or_else(|| self.sections.get(number / SECTION)?.get(number % SECTION))
     }
 
-    /// How many pages it can hold without growing.
+    /// How many pages the array can hold without growing.
     #[inline]
     fn capacity(&self) -> usize {
         self.only_section.len() + self.sections.len() * SECTION
     }
 
-    /// Gives the page that was there.
+    /// Puts `page` at `number`, and gives the page that was there.
     #[inline]
     fn replace(&mut self, number: usize, page: Page<T>) -> Page<T> {
         let is_removal = page.is_empty();
@@ -159,7 +158,7 @@ impl<T, const SECTION: usize> PageWriter<T, SECTION> {
         self.pages.find(number).map_or(&[], |page| page)
     }
 
-    /// Gives the page that was there. An empty `page` removes it.
+    /// Puts `page` at `number`, and gives the page that was there. An empty `page` only removes that.
     pub fn replace(&mut self, number: usize, page: Page<T>) -> Page<T> {
         self.page_bytes += bytes_of(&page);
         let old = self.pages.replace(number, page);
@@ -178,6 +177,7 @@ impl<T, const SECTION: usize> PageWriter<T, SECTION> {
         Arc::make_mut(self.pages.place(number))
     }
 
+    /// Logs a change to page `number`.
     #[inline]
     fn record(&mut self, number: usize) {
         let longest = self.pages.capacity().clamp(SHORTEST_LOG, LONGEST_LOG);
@@ -198,8 +198,8 @@ impl<T, const SECTION: usize> PageWriter<T, SECTION> {
         self.pages.changes - version.changes
     }
 
-    /// Makes `version` equal to the writer's, unless it has missed more than the log has. Each page
-    /// that this displaces goes to `let_go`.
+    /// Brings `version` up to date, and says whether it could: it may have missed more than the log
+    /// has. Each page that this displaces goes to `let_go`.
     #[inline]
     pub fn catch_up(&self, version: &mut Pages<T, SECTION>, let_go: impl FnMut(Page<T>)) -> bool {
         let missed = self.missed_by(version);

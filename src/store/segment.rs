@@ -1,127 +1,59 @@
-//! The trie's memory, as a reader sees it.
-//!
-//! A *cell* is eight bytes, a *block* is a run of cells, and a *segment* is one allocation that is
-//! cut into blocks. An [`Address`] names a segment and a place in it. Cells are atomics only so
-//! that safe Rust lets the writer fill one block while readers use others in the same segment.
-//!
-//! # Why `Relaxed` is enough
-//!
-//! Every access to a cell is `Relaxed`, a plain move. Two happens-before edges order them:
-//!
-//! 1. The writer fills a block before the swap that publishes it. A reader gets to the block only
-//!    from a table that it loaded, and that load is an `Acquire` of the swap's `Release`.
-//! 2. The writer fills the block again only when it is the last owner of every table that showed
-//!    it. A reader's last access comes before it lets go of its table, which is a `Release`. The
-//!    writer makes the `Acquire` when it finds itself the last owner.
-//!
-//! So each read of a cell comes after the write that it should see, and before the next one. This
-//! covers only the cells that were written for a block, so readers keep to those: each format says
-//! how long it is. Tests fill all other cells with [`POISON`], and reading one fails. Prefetching
-//! may go further, since it reads nothing.
+//! What the writer knows of one segment: which of its blocks are live, and which are free.
 
-use std::sync::atomic::Ordering::Relaxed;
+use super::blocks::ALIGNMENT;
 
-use super::Epoch;
-use super::pages::Pages;
-use crate::sync::AtomicU64;
-
-pub(crate) const CELL_BYTES: usize = 8;
-
-/// A block's first cell is the store's own, and holds the epoch of its birth.
-pub(crate) const HEADER_CELLS: usize = 1;
-
-/// Blocks start at multiples of this many cells, which lets 29 bits address 16 GiB.
-pub(super) const ALIGNMENT: usize = 4;
-const OFFSET_BITS: u32 = 11;
-
-/// The cells in a segment at most, 64 KiB, unless it is a single block. Zeroing that much fresh
-/// memory is the longest step of a change.
-pub(super) const SEGMENT_CELLS: usize = ALIGNMENT << OFFSET_BITS;
-/// The last number is left out, so that an address of all ones can mean "nothing".
-pub(super) const MAX_SEGMENTS: usize = (1 << (Address::BITS - OFFSET_BITS)) - 1;
-
-/// In tests, the contents of a cell that nobody may read.
-pub(super) const POISON: u64 = 0xdead_f00d_dead_f00d;
-
-pub(crate) struct Cell(AtomicU64);
-
-impl Cell {
-    #[inline]
-    pub fn new(value: u64) -> Self {
-        Self(AtomicU64::new(value))
-    }
-
-    pub(super) fn unused() -> Self {
-        Self::new(if cfg!(test) { POISON } else { 0 })
-    }
-
-    #[inline(always)]
-    pub fn get(&self) -> u64 {
-        let value = self.0.load(Relaxed);
-        assert!(!cfg!(test) || value != POISON, "a cell was read outside any live block");
-        value
-    }
-
-    /// Only for the cells of a block that has not been published yet.
-    #[inline(always)]
-    pub fn set(&self, value: u64) {
-        self.0.store(value, Relaxed);
-    }
+/// One allocation, cut into blocks of one size. A block that is neither live nor free is dead.
+pub(super) struct Segment {
+    pub class: usize,
+    pub block_cells: usize,
+    pub blocks: usize,
+    /// A bit for each *unit*, or step of [`ALIGNMENT`] cells, set if a live block starts there.
+    pub live_bits: Box<[u64]>,
+    /// The number of live blocks.
+    pub live: usize,
+    /// The units of the free blocks.
+    pub free: Vec<u16>,
+    pub state: State,
 }
 
-/// Where a block is: its segment's number, and its place in that segment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Address(pub u32);
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum State {
+    /// The segment has a free block, and is at this index among its class's open segments.
+    Open(u32),
+    Full,
+    Draining,
+    /// Only older tables have the segment. Its number stays taken until its dead blocks are released, so an
+    /// address means the same block in all tables that are held.
+    Dropped,
+}
 
-impl Address {
-    pub const BITS: u32 = 29;
+impl Segment {
+    /// A segment whose blocks are all free.
+    pub fn new(class: usize, block_cells: usize, blocks: usize, state: State) -> Self {
+        let unit = |block: usize| block * block_cells / ALIGNMENT;
+        Self {
+            class,
+            block_cells,
+            blocks,
+            live_bits: vec![0; unit(blocks - 1) / 64 + 1].into(),
+            live: 0,
+            free: (0..blocks).rev().map(|block| unit(block) as u16).collect(),
+            state,
+        }
+    }
 
     #[inline]
-    pub(super) fn new(segment: usize, unit: usize) -> Self {
-        Self((segment << OFFSET_BITS | unit) as u32)
+    pub fn cells(&self) -> usize {
+        self.blocks * self.block_cells
     }
 
-    #[inline(always)]
-    pub(super) fn segment(self) -> usize {
-        (self.0 >> OFFSET_BITS) as usize
+    /// The unit at which each live block starts.
+    pub fn live_units(&self) -> impl Iterator<Item = usize> {
+        self.live_bits.iter().enumerate().flat_map(|(word, &bits)| {
+            let remaining =
+                std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)));
+            let units = remaining.take_while(|&bits| bits != 0).map(u64::trailing_zeros);
+            units.map(move |unit| 64 * word + unit as usize)
+        })
     }
-
-    /// Its place in the segment, in steps of [`ALIGNMENT`] cells.
-    #[inline(always)]
-    pub(super) fn unit(self) -> usize {
-        self.0 as usize & ((1 << OFFSET_BITS) - 1)
-    }
-}
-
-/// Segments in one section of their array. Changing a shared array copies a section, but segments
-/// change seldom, so it can be long. One section holds a few million bindings.
-pub(super) const SECTION: usize = 4096;
-
-/// The segments of one version. It keeps them allocated; only holding its table keeps the writer
-/// from reusing the blocks in them.
-pub(crate) type Blocks = Pages<Cell, SECTION>;
-
-impl Blocks {
-    /// The cells from the start of `block` to the end of its segment.
-    #[inline(always)]
-    pub fn get(&self, block: Address) -> &[Cell] {
-        &self.page(block.segment())[block.unit() * ALIGNMENT..]
-    }
-}
-
-/// Fills `to` from the start of `from`. The compiler does not unroll a loop over atomics by itself.
-#[inline(always)]
-pub(crate) fn copy_cells(from: &[Cell], to: &[Cell]) {
-    let ((to_eights, to_rest), (from_eights, from_rest)) =
-        (to.as_chunks::<8>(), from[..to.len()].as_chunks::<8>());
-    for (to, from) in to_eights.iter().zip(from_eights) {
-        (0..8).for_each(|index| to[index].set(from[index].get()));
-    }
-    to_rest.iter().zip(from_rest).for_each(|(to, from)| to.set(from.get()));
-}
-
-/// The epoch in which `block` was written.
-#[inline(always)]
-pub(crate) fn born(block: &[Cell]) -> Epoch {
-    block[0].get()
 }

@@ -9,35 +9,12 @@
 use prefetch_index::prefetch_index;
 
 use super::Ids;
-use super::segment::{ALIGNMENT, Address, MAX_SEGMENTS};
+use super::blocks::{ALIGNMENT, Address, MAX_SEGMENTS};
+use super::segment::{Segment, State};
 
 /// Block sizes in each doubling, so that rounding up wastes a sixteenth on average. The smallest
 /// sizes are every multiple of the alignment.
 const SIZES_PER_DOUBLING: usize = 8;
-
-/// What the writer knows of a segment. A block that is neither live nor free is dead.
-pub(super) struct Segment {
-    class: usize,
-    pub block_cells: usize,
-    pub blocks: usize,
-    /// A bit for each *unit*, or step of [`ALIGNMENT`] cells, set if a live block starts there.
-    live_bits: Box<[u64]>,
-    pub live: usize,
-    /// The units of the free blocks.
-    free: Vec<u16>,
-    pub state: State,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum State {
-    /// It has a free block, and is at this index among its class's open segments.
-    Open(u32),
-    Full,
-    Draining,
-    /// Only older tables have it. Its number stays taken until its dead blocks are released, so an
-    /// address means the same block in all tables that are held.
-    Dropped,
-}
 
 /// The segments whose blocks have one size.
 #[derive(Default)]
@@ -48,10 +25,10 @@ pub(super) struct Class {
 
 #[derive(Default)]
 pub(super) struct Space {
-    /// By number. Boxed, so that at the limit of the addresses this is 2 MiB.
+    /// The segments by number. They are boxed, so that this is 2 MiB at the limit of the addresses.
     pub segments: Vec<Option<Box<Segment>>>,
     pub numbers: Ids,
-    /// In order of size.
+    /// The classes, in order of size.
     pub classes: Vec<Class>,
     /// Cells in the writer's segments: all, the live and the free.
     pub cells: usize,
@@ -87,7 +64,7 @@ impl Space {
         self.cells - self.live_cells - self.free_cells
     }
 
-    /// Gives the new segment's number.
+    /// Adds a segment of so many free `blocks`, and gives its number.
     pub fn add(&mut self, class: usize, blocks: usize) -> usize {
         if class >= self.classes.len() {
             self.classes.reserve_exact(class + 1 - self.classes.len());
@@ -95,17 +72,8 @@ impl Space {
         }
         let (number, open) = (self.numbers.take(), &mut self.classes[class].open);
         assert!((number as usize) < MAX_SEGMENTS, "a batch is admitted only if there is room");
-        let block_cells = block_cells(class);
-        let unit = |block: usize| block * block_cells / ALIGNMENT;
-        let segment = Segment {
-            class,
-            block_cells,
-            blocks,
-            live_bits: vec![0; unit(blocks - 1) / 64 + 1].into(),
-            live: 0,
-            free: (0..blocks).rev().map(|block| unit(block) as u16).collect(),
-            state: State::Open(open.len() as u32),
-        };
+        let segment =
+            Segment::new(class, block_cells(class), blocks, State::Open(open.len() as u32));
         open.push(number);
         self.classes[class].blocks += blocks;
         self.cells += segment.cells();
@@ -145,7 +113,7 @@ impl Space {
         }
     }
 
-    /// Gives the block's size.
+    /// Makes a live block dead, and gives its size in cells.
     #[inline(always)]
     pub fn mark_dead(&mut self, block: Address) -> usize {
         let segment = segment_of(&mut self.segments, block.segment());
@@ -158,7 +126,7 @@ impl Space {
         segment.block_cells
     }
 
-    /// Gives how many cells have become free: none if the block's segment has been dropped.
+    /// Makes a dead block free, and gives the cells gained: none if its segment has been dropped.
     #[inline(always)]
     pub fn mark_free(&mut self, block: Address) -> usize {
         let number = block.segment();
@@ -188,6 +156,7 @@ impl Space {
         }
     }
 
+    /// Takes a segment that has no live block out of the writer's hands.
     pub fn drop_segment(&mut self, number: usize) {
         self.close(number, State::Dropped);
         let segment = segment_of(&mut self.segments, number);
@@ -199,6 +168,7 @@ impl Space {
         self.forget_if_unused(number);
     }
 
+    /// Gives up the number of a dropped segment, once all its blocks are free.
     #[cold]
     fn forget_if_unused(&mut self, number: usize) {
         let segment = segment_of(&mut self.segments, number);
@@ -222,22 +192,6 @@ impl Space {
 #[inline(always)]
 fn segment_of(segments: &mut [Option<Box<Segment>>], number: usize) -> &mut Segment {
     segments[number].as_mut().expect("a segment's number outlives its blocks")
-}
-
-impl Segment {
-    fn cells(&self) -> usize {
-        self.blocks * self.block_cells
-    }
-
-    /// The unit at which each live block starts.
-    pub fn live_units(&self) -> impl Iterator<Item = usize> {
-        self.live_bits.iter().enumerate().flat_map(|(word, &bits)| {
-            let remaining =
-                std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)));
-            let units = remaining.take_while(|&bits| bits != 0).map(u64::trailing_zeros);
-            units.map(move |unit| 64 * word + unit as usize)
-        })
-    }
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ impl Syntax {
         } else if self.strip_share(pattern).is_some() {
             Err(SyntaxError::UnsplitShare)
         } else if self.is_dialect_assumed
-            && let Some(dialect) = plain_dialect_of(pattern)
+            && let Some(dialect) = evident_dialect_of(pattern)
         {
             Err(SyntaxError::DialectNotChosen { dialect })
         } else {
@@ -57,7 +57,7 @@ impl Syntax {
 
 /// The dialect other than AMQP in which `pattern` is plainly written, if there is one.
 #[inline]
-fn plain_dialect_of(pattern: &[u8]) -> Option<Dialect> {
+fn evident_dialect_of(pattern: &[u8]) -> Option<Dialect> {
     let is_valid_in = |dialect| Syntax::unlimited(dialect).check_grammar(pattern).is_ok();
     if pattern == b">" || pattern.ends_with(b".>") {
         return is_valid_in(Dialect::Nats).then_some(Dialect::Nats);

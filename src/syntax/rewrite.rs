@@ -73,7 +73,7 @@ impl Rewrite {
     pub fn apply(&self, key: impl AsRef<[u8]>, out: &mut Vec<u8>) -> Result<bool, SyntaxError> {
         let (key, syntax) = (key.as_ref(), &self.pattern.syntax);
         let check =
-            |key: &[u8]| if syntax.is_plain_key(key) { Ok(()) } else { syntax.check_key(key) };
+            |key: &[u8]| if syntax.is_simple_key(key) { Ok(()) } else { syntax.check_key(key) };
         out.clear();
         check(key)?;
         let mut runs = [Run::default(); NAMED_WILDCARDS];

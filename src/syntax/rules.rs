@@ -59,7 +59,7 @@ impl Syntax {
         self.check_size(pattern)?;
         match self.grammar.dialect {
             Dialect::Amqp => Ok(()),
-            _ if self.is_plain_pattern(pattern) => Ok(()),
+            _ if self.is_simple_pattern(pattern) => Ok(()),
             _ => self.check_content(pattern, Role::Pattern),
         }
     }
@@ -81,11 +81,11 @@ impl Syntax {
         }
     }
 
-    /// A quick yes for ordinary keys; a no says nothing.
+    /// Whether `key` is so simple that it is surely valid. Any other needs [`Self::check_key`].
     #[inline(always)]
-    pub fn is_plain_key(&self, key: &[u8]) -> bool {
+    pub fn is_simple_key(&self, key: &[u8]) -> bool {
         key.len() < self.max_bytes.min(self.max_words) as usize
-            && (self.grammar.dialect == Dialect::Amqp || self.is_plain_and_literal(key))
+            && (self.grammar.dialect == Dialect::Amqp || self.is_simple_and_literal(key))
     }
 
     #[inline]
@@ -104,18 +104,18 @@ impl Syntax {
         if words > limit { Err(SyntaxError::TooManyWords { words, limit }) } else { Ok(()) }
     }
 
-    fn is_plain_and_literal(&self, key: &[u8]) -> bool {
-        self.is_plain(key, Role::Key)
+    fn is_simple_and_literal(&self, key: &[u8]) -> bool {
+        self.is_simple(key, Role::Key)
     }
 
-    fn is_plain_pattern(&self, pattern: &[u8]) -> bool {
-        self.is_plain(pattern, Role::Pattern)
+    fn is_simple_pattern(&self, pattern: &[u8]) -> bool {
+        self.is_simple(pattern, Role::Pattern)
     }
 
     /// Whether `text` is printable ASCII with no empty word, and has wildcard characters only where
     /// its role allows them. Such a text is valid in both MQTT and NATS.
     #[inline(always)]
-    fn is_plain(&self, mut text: &[u8], role: Role) -> bool {
+    fn is_simple(&self, mut text: &[u8], role: Role) -> bool {
         // A longer wildcard has a neighbour to its first byte, so it goes to the full check.
         let Grammar { separator, one, many, .. } = self.grammar;
         let (one, many) = (one.first_byte(), many.first_byte());
@@ -262,7 +262,7 @@ fn the_quick_check_passes_just_the_ordinary_texts_that_the_full_one_does() {
             let is_ordinary = text.iter().all(u8::is_ascii_graphic)
                 && text.split(|&byte| byte == separator).all(|word| !word.is_empty());
             let has_wildcard = text.iter().any(|byte| unusual[..2].contains(byte));
-            assert_eq!(syntax.is_plain_and_literal(&text), is_ordinary && !has_wildcard);
+            assert_eq!(syntax.is_simple_and_literal(&text), is_ordinary && !has_wildcard);
 
             let as_mqtt = text.iter().map(|byte| {
                 unusual[..3].iter().position(|it| it == byte).map_or(*byte, |at| b"+#/"[at])
@@ -270,11 +270,11 @@ fn the_quick_check_passes_just_the_ordinary_texts_that_the_full_one_does() {
             // MQTT is the stricter: it allows no wildcard character inside a word.
             let in_mqtt =
                 Syntax::new(Dialect::Mqtt).check_content(&Vec::from_iter(as_mqtt), Role::Pattern);
-            let is_plain = syntax.is_plain_pattern(&text);
-            assert_eq!(is_plain, is_ordinary && in_mqtt.is_ok(), "{}", text.escape_ascii());
-            assert!(!is_plain || syntax.check_content(&text, Role::Pattern).is_ok());
-            passed += usize::from(is_plain && has_wildcard);
+            let is_simple = syntax.is_simple_pattern(&text);
+            assert_eq!(is_simple, is_ordinary && in_mqtt.is_ok(), "{}", text.escape_ascii());
+            assert!(!is_simple || syntax.check_content(&text, Role::Pattern).is_ok());
+            passed += usize::from(is_simple && has_wildcard);
         }
     }
-    assert!(passed > 500, "{passed} plain patterns had wildcards");
+    assert!(passed > 500, "{passed} simple patterns had wildcards");
 }

@@ -278,7 +278,7 @@ impl<D, V> Table<D, V> {
 
     #[inline(always)]
     pub fn is_valid_key(&self, key: &[u8]) -> bool {
-        self.syntax().is_plain_key(key) || self.syntax().check_key(key).is_ok()
+        self.syntax().is_simple_key(key) || self.syntax().check_key(key).is_ok()
     }
 
     /// Why `key` is not valid.

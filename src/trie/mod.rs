@@ -17,7 +17,7 @@
 //! bucket and copies the few blocks above it, so a bucket's rows stay together at any age.
 //!
 //! [`mod@format`] is the only place that knows the bits. [`read`] works on a [`View`] of one version,
-//! and [`mod@write`] is the [`Trie`] that makes the next. Start with [`read::plain`], which is a whole
+//! and [`mod@write`] is the [`Trie`] that makes the next. Start with [`read::untuned`], which is a whole
 //! route in one function.
 
 #[cfg(test)]
@@ -32,7 +32,7 @@ mod write;
 pub(crate) use check::Census;
 pub(crate) use format::{Entries, Entry, Path, Root, Row, RowAt, RowCopies, View, WordHasher};
 #[cfg(test)]
-pub(crate) use read::plain;
+pub(crate) use read::untuned;
 pub(crate) use read::{
     BURST_KEYS, Burst, Collector, Found, Ordered, Random, Relation, Search, Walk, changed_entries,
     changed_rows,

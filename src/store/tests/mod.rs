@@ -1,6 +1,6 @@
 //! The store by itself. These tests are quick, so that they can be run for every mutant.
 
-mod blocks;
+mod allocation;
 mod collections;
 mod dead;
 mod objects;

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use super::Heap;
 use crate::store::{ObjectWriter, Work};
 
-/// The largest type that is plain.
+/// The largest type that is inline.
 type Wide = [u64; 4];
 
 fn objects_done() -> usize {
@@ -48,7 +48,7 @@ fn versions_keep_their_objects<T: Clone + PartialEq + Debug>(make: impl Fn(usize
 }
 
 #[test]
-fn versions_keep_their_plain_and_boxed_objects() {
+fn versions_keep_their_inline_and_boxed_objects() {
     versions_keep_their_objects(|round| [round as u64; 4]);
     versions_keep_their_objects(|round| round.to_string());
 }
@@ -116,7 +116,7 @@ fn a_panic_in_one_objects_drop_goes_no_further() {
 }
 
 #[test]
-fn a_panic_in_a_plain_objects_clone_loses_no_object() {
+fn a_panic_in_an_inline_objects_clone_loses_no_object() {
     thread_local!(static PANICS: Cell<bool> = const { Cell::new(false) });
     struct Fussy(usize);
 
@@ -159,7 +159,7 @@ fn an_object_whose_clone_always_panics_costs_no_ids_once_it_has_gone() {
 }
 
 #[test]
-fn plain_objects_come_and_go_without_a_copy_until_a_quarter_of_a_page_is_spent() {
+fn inline_objects_come_and_go_without_a_copy_until_a_quarter_of_a_page_is_spent() {
     let mut writer = ObjectWriter::default();
     (0..192_u32).for_each(|id| assert_eq!(writer.insert(id), id));
     let (version, _) = (writer.version(), objects_done());

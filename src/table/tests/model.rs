@@ -1,4 +1,4 @@
-//! A table as a plain map, random changes to it, and the answers that a snapshot of it must give.
+//! A table as an ordinary map, random changes to it, and the answers that a snapshot of it must give.
 
 use std::collections::{BTreeMap, BTreeSet};
 

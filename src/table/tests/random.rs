@@ -29,7 +29,7 @@ fn run_seeds<D: Object, V: Object>(seeds: std::ops::Range<u64>, mask: u64) -> Ce
 }
 
 #[test]
-fn plain_destinations_without_values_agree_with_the_model() {
+fn inline_destinations_without_values_agree_with_the_model() {
     let most = run_seeds::<u32, ()>(0..8, u64::MAX);
     assert!(most.nodes > 20 && most.nested_branches > 2 && most.tall_lists > 0, "{most:?}");
 }

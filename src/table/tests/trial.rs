@@ -7,7 +7,7 @@ use super::model::{Dice, Model, Object, Operation, batch_of};
 use super::pager::Pager;
 use super::writer;
 use crate::table::{Matched, Table};
-use crate::trie::{Census, Tuning, WordHasher, plain};
+use crate::trie::{Census, Tuning, WordHasher, untuned};
 use crate::{Config, Dialect, Error, Outcome, Router, Snapshot};
 
 pub fn tiny_router<D: Object, V: Object>(dialect: Dialect, words: WordHasher) -> Router<D, V> {
@@ -86,7 +86,7 @@ impl<D: Object, V: Object> Trial<D, V> {
         let (snapshot, (old_model, old)) = (router.snapshot(), &held[dice.rng.usize(..held.len())]);
         let key = dice.text(false);
         model.check_key(&snapshot, dialect, &key);
-        check_against_plain_walk(&snapshot.table, key.as_bytes());
+        check_against_untuned_walk(&snapshot.table, key.as_bytes());
         old_model.check_key(old, dialect, &dice.text(false));
         let known = model.0.keys().nth(dice.rng.usize(..2 * model.0.len() + 1));
         model.check_queries(
@@ -118,10 +118,10 @@ impl<D: Object, V: Object> Trial<D, V> {
     }
 }
 
-pub fn check_against_plain_walk<D, V>(table: &Table<D, V>, key: &[u8]) {
+pub fn check_against_untuned_walk<D, V>(table: &Table<D, V>, key: &[u8]) {
     let (view, mut rows) = (table.view(), Matched::new());
     table.matching_rows(key, &mut rows);
-    let expected = plain::matching_rows(view, table.syntax().grammar, key).into_keys();
+    let expected = untuned::matching_rows(view, table.syntax().grammar, key).into_keys();
     assert_eq!(super::sorted(rows.iter().map(|&at| view.row(at).id())), Vec::from_iter(expected));
 }
 

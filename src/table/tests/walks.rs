@@ -1,6 +1,6 @@
 //! What a walk visits, and that it tells all words apart.
 
-use super::trial::check_against_plain_walk;
+use super::trial::check_against_untuned_walk;
 use super::{Alone, sorted};
 use crate::syntax::Grammar;
 use crate::trie::{Relation, Search, Tuning, Walk, WordHasher};
@@ -51,7 +51,7 @@ fn what_follows_the_only_hash_is_tried_only_at_the_end_of_the_key() {
 }
 
 #[test]
-fn long_keys_match_floating_patterns_as_in_the_plain_walk() {
+fn long_keys_match_floating_patterns_as_in_the_untuned_walk() {
     let mut rng = fastrand::Rng::with_seed(1);
     // One word ends with the cell that another is, which a search by cells must not mistake for it.
     let mut word = move || match rng.u8(..12) {
@@ -69,7 +69,7 @@ fn long_keys_match_floating_patterns_as_in_the_plain_walk() {
         alone.commit(shapes.take(400).map(|shape| fill(shape)).zip(0..).collect()).unwrap();
         for words in (1..60).step_by(3) {
             let key = fill(&["W"].repeat(words).join("."));
-            check_against_plain_walk(&alone.table, key.as_bytes());
+            check_against_untuned_walk(&alone.table, key.as_bytes());
         }
     }
 }

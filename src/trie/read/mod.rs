@@ -2,7 +2,7 @@
 //!
 //! | To find | Read |
 //! |---|---|
-//! | The rows that match a key, plainly | [`plain`] |
+//! | The rows that match a key, simply | [`untuned`] |
 //! | The same, quickly | [`key`] prepares the key, [`walk`] finds the rows, and [`collect`] makes the result |
 //! | The same for many keys at once | [`burst`] |
 //! | The rows that cover a pattern, overlap it or are covered by it | [`search`] |
@@ -15,10 +15,10 @@ mod collect;
 mod difference;
 mod key;
 mod ordered;
-#[cfg(any(test, doc))]
-pub(crate) mod plain;
 mod search;
 mod specific;
+#[cfg(any(test, doc))]
+pub(crate) mod untuned;
 mod walk;
 
 pub(crate) use burst::{BURST_KEYS, Burst};

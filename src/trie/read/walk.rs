@@ -1,4 +1,4 @@
-//! Finding the rows that match a key. It does what [`plain`](super::plain) does, in two stages.
+//! Finding the rows that match a key. It does what [`untuned`](super::untuned) does, in two stages.
 //!
 //! The first stage goes down the nodes and branches. It does not read the buckets that it reaches: it
 //! lists them, and asks the processor to fetch them. The second stage reads them. In a large table each

@@ -22,8 +22,8 @@ pub(super) struct Parent {
     pub used: u32,
 }
 
-/// The cursor's *place* is the last parent's slot, with any neighbours that hold the same child. With
-/// no parent it is the root.
+/// The way from the root to a *place*: the last parent's slot, with any neighbours that hold the same
+/// child. With no parent, the place is the root.
 pub(super) struct Cursor<'p> {
     root: Link,
     steps: &'p [Step],
@@ -31,7 +31,7 @@ pub(super) struct Cursor<'p> {
 }
 
 impl<'p> Cursor<'p> {
-    /// At the root.
+    /// A cursor at the root, for the path that has these `steps`.
     #[inline]
     pub fn new(root: Link, steps: &'p [Step]) -> Self {
         Self { root, steps, parents: SmallVec::new() }
@@ -54,6 +54,7 @@ impl<'p> Cursor<'p> {
         self.parent().map_or(0, |parent| parent.depth)
     }
 
+    /// The link at the place.
     #[inline]
     pub fn get(&self, blocks: &Blocks) -> Link {
         self.parent()

@@ -10,8 +10,9 @@ use crate::trie::format::{Chunk, Entry, List, Row, Subtree};
 
 #[derive(Clone, Copy)]
 pub(super) enum Edit {
+    /// Adds the entry, in place of any with its label.
     Put(Entry),
-    /// The label is there.
+    /// Removes the entry with this label, which is in the list.
     Remove(u64),
     /// Changes nothing, but writes the chunks on the way to this label anew.
     Rewrite(u64),
@@ -20,12 +21,12 @@ pub(super) enum Edit {
 type Items = SmallVec<[Entry; 12]>;
 
 /// What a row holds of its list, copied out so that the store can be changed.
-pub(super) enum Contents {
+pub(super) enum OwnedList {
     Short(Items),
     Long(Subtree),
 }
 
-impl Contents {
+impl OwnedList {
     pub fn of(row: Row<'_>) -> Self {
         match row.list() {
             List::Short(run) => Self::Short(run.entries().collect()),
@@ -43,11 +44,11 @@ pub(super) struct ListEditor<'a> {
 }
 
 impl ListEditor<'_> {
-    /// Gives what the row is to hold: the entries, or else a subtree.
-    pub fn edit(&mut self, contents: Contents, edits: &[Edit]) -> (Items, Option<Subtree>) {
-        let (mut height, mut items) = match contents {
-            Contents::Short(items) => (0, items),
-            Contents::Long(subtree) => self.take(subtree),
+    /// Applies `edits` to `list`, and gives what the row is to hold: the entries, or else a subtree.
+    pub fn edit(&mut self, list: OwnedList, edits: &[Edit]) -> (Items, Option<Subtree>) {
+        let (mut height, mut items) = match list {
+            OwnedList::Short(items) => (0, items),
+            OwnedList::Long(subtree) => self.take(subtree),
         };
         edits.iter().for_each(|&edit| self.apply(height, &mut items, edit));
         while height > 0 && items.len() == 1 {
@@ -62,7 +63,7 @@ impl ListEditor<'_> {
         (Items::new(), Some(Subtree::from_bits(items[0].value)))
     }
 
-    /// Applies `edit` to the contents of a chunk of this height. They may end up too many or few.
+    /// Applies `edit` to the `items` of a chunk of this height, which may end up with too many or few.
     fn apply(&mut self, height: u8, items: &mut Items, edit: Edit) {
         let (Edit::Put(Entry { label, .. }) | Edit::Remove(label) | Edit::Rewrite(label)) = edit;
         let found = items.binary_search_by_key(&label, |item| item.label);
@@ -96,7 +97,7 @@ impl ListEditor<'_> {
         (height, items)
     }
 
-    /// Writes `items`, which are not none, as one chunk or as two halves. Gives their parent's items.
+    /// Writes one or more `items` as one chunk or as two halves, and gives the parent's items for them.
     fn write(&mut self, height: u8, items: &[Entry]) -> Items {
         let each = items.len().div_ceil(items.len().div_ceil(self.tuning.chunk_entries));
         let chunks = items.chunks(each);

@@ -26,7 +26,7 @@ pub(super) fn merge_upwards(cursor: &mut Cursor<'_>, store: &mut Store, tuning: 
     }
 }
 
-/// One bucket for all that is under `node`, if that is small.
+/// Joins all that is under `node` into one bucket, if it is small.
 fn join_node(store: &mut Store, tuning: &Tuning, node: Link) -> Option<Link> {
     let children = Inner::read(store.blocks(), node).edges();
     let (rows, cells) = size_of_buckets(store.blocks(), &children)?;
@@ -51,7 +51,7 @@ fn join_runs(cursor: &mut Cursor<'_>, store: &mut Store, tuning: &Tuning) -> Opt
             size_of_buckets(store.blocks(), links)
                 .is_some_and(|(rows, cells)| cells <= limit && rows <= tuning.bucket_rows)
         };
-        // Asking of our own bucket first often saves the cache miss on its buddy.
+        // Measuring this bucket first often saves the cache miss on its buddy.
         let can_join = branch.run(buddy).len() == run.len()
             && !pair.iter().any(|link| link.is_branch())
             && (pair.contains(&Link::NONE) || is_small(&pair[..1]) && is_small(&pair));
@@ -92,7 +92,7 @@ fn size_of_buckets(blocks: &Blocks, links: &[Link]) -> Option<(usize, usize)> {
     })
 }
 
-/// One link for all of `links`. If more than one is there, they are buckets, and are freed.
+/// Joins `links` into one. If several lead anywhere, they lead to buckets, which are freed.
 fn join(store: &mut Store, links: &[Link]) -> Link {
     let mut present = links.iter().copied().filter(|&link| link != Link::NONE);
     if present.clone().count() < 2 {

@@ -20,7 +20,7 @@ mod split;
 mod tuning;
 
 use cursor::Cursor;
-use list::{Edit, ListEditor};
+use list::{Edit, ListEditor, OwnedList};
 use row_counts::RowCounts;
 use row_paths::RowPaths;
 pub(crate) use tuning::Tuning;
@@ -32,6 +32,7 @@ use super::format::{
 use super::stamps::Stamper;
 use crate::store::{Address, Store};
 
+/// The trie that the writer changes, with the store of its blocks.
 pub(crate) struct Trie {
     pub store: Store,
     pub stamper: Stamper,
@@ -46,6 +47,7 @@ pub(crate) struct Trie {
 
 /// What an edit found.
 pub(crate) struct Edited {
+    /// The id of the row.
     pub row: u32,
     /// The entry that had this label.
     pub previous: Option<Entry>,
@@ -90,7 +92,7 @@ impl Trie {
             return Edited { row: id, previous, is_only_entry: false };
         }
         self.stamp(path);
-        self.count_row(&cursor, path);
+        self.counts = self.counts.with_row(self.view(), &cursor, path);
         let id = self.row_paths.add(&path.steps);
         let row = Row::encode(path, id, self.valued, &[Entry { label, value: value(None) }], None);
         let old = split::split_until_it_fits(
@@ -120,7 +122,7 @@ impl Trie {
         let edited = Edited { row: row.id(), previous, is_only_entry: row.len() == 1 };
         if edited.is_only_entry {
             self.stamp(path);
-            self.uncount_row(&cursor, path);
+            self.counts = self.counts.without_row(self.view(), &cursor, path);
             self.row_paths.remove(edited.row);
             self.replace_row(&mut cursor, place, None);
             merge::merge_upwards(&mut cursor, &mut self.store, &self.tuning);
@@ -153,6 +155,7 @@ impl Trie {
         row.expect("a row's id is given up with the row")
     }
 
+    /// Takes `cursor` down to the place of `path`, and gives its row if there is one.
     #[inline]
     fn find(&self, cursor: &mut Cursor<'_>, path: &Path) -> Option<RowPlace> {
         let bucket = Some(cursor.descend(self.store.blocks())).filter(|link| link.is_bucket())?;
@@ -163,7 +166,9 @@ impl Trie {
     /// Starts loading what a change to `path` will rewrite.
     #[inline]
     pub fn prefetch(&self, path: &Path) {
-        self.view().bucket_for(&path.steps).inspect(|&bucket| self.prefetch_bucket(bucket));
+        if let Some(bucket) = self.view().bucket_for(&path.steps) {
+            self.prefetch_bucket(bucket);
+        }
     }
 
     #[inline]
@@ -185,10 +190,10 @@ impl Trie {
 
     /// Changes a row's list, which keeps at least one entry.
     fn edit_row(&mut self, cursor: &mut Cursor<'_>, place: RowPlace, path: &Path, edits: &[Edit]) {
-        // Also when a chunk only moves, since a copy of the row has its address.
+        // Even a chunk that only moves needs a stamp, since a cache's copy of the row has its address.
         self.stamp(path);
         let row = self.row_at(place);
-        let (id, list) = (row.id(), list::Contents::of(row));
+        let (id, list) = (row.id(), OwnedList::of(row));
         let mut editor = ListEditor {
             store: &mut self.store,
             tuning: &self.tuning,
@@ -200,6 +205,7 @@ impl Trie {
         self.replace_row(cursor, place, Some((path, &row)));
     }
 
+    /// Rewrites the bucket at `place` without that row, and with the `new` one if there is any.
     fn replace_row(
         &mut self,
         cursor: &mut Cursor<'_>,
@@ -210,7 +216,7 @@ impl Trie {
         let mut bucket = BucketBuilder::default();
         bucket.keep(blocks, old, 0..index);
         bucket.keep(blocks, old, index + 1..Bucket::read(blocks, old).len());
-        // A row that has just changed is likely to change again, and the last is the cheapest to.
+        // A row that has just changed is likely to change again, and the last row is the cheapest to change.
         if let Some((path, row)) = new {
             bucket.add(path, row);
         }
@@ -218,7 +224,8 @@ impl Trie {
         self.root = cursor.root();
     }
 
-    /// Takes up to `steps` steps towards giving free memory back. Says whether any was due.
+    /// Takes up to `steps` steps towards giving free memory back, and says whether any was due. With
+    /// `thorough`, the store keeps no free blocks in reserve.
     #[inline]
     pub fn shrink(&mut self, steps: usize, thorough: bool) -> bool {
         for step in 0..steps {
@@ -263,7 +270,7 @@ impl Trie {
         self.root = cursor.root();
     }
 
-    /// What the writer keeps beside the blocks.
+    /// The bytes that the writer keeps beside the blocks.
     #[inline]
     pub fn index_bytes(&self) -> usize {
         self.row_paths.bytes() + self.stamper.bytes()

@@ -13,12 +13,12 @@ use crate::trie::format::Step;
 /// cache lines.
 const ROWS_TOGETHER: u32 = 16;
 
-/// The records of rows with neighbouring ids. A record is one word with the row's place among them
+/// The records of rows with neighbouring ids. A record is one item with the row's place among them
 /// and its number of steps, and then those steps. Every path starts with the root, and most end with
 /// the same step, so those two are left out.
 struct Records {
     number: u32,
-    words: Vec<u32>,
+    items: Vec<u32>,
 }
 
 impl Hashed for Records {
@@ -33,7 +33,7 @@ impl Records {
     fn find(&self, id: u32) -> (usize, usize) {
         let mut start = 0;
         loop {
-            let head = self.words[start];
+            let head = self.items[start];
             let end = start + 1 + (head / ROWS_TOGETHER) as usize;
             if head % ROWS_TOGETHER == id % ROWS_TOGETHER {
                 return (start, end);
@@ -57,15 +57,15 @@ impl RowPaths {
         let (id, steps) = (self.ids.take(), &steps[1..]);
         let steps = steps.strip_suffix(&[Step::end(None)]).unwrap_or(steps);
         if self.by_number.find(spread(id / ROWS_TOGETHER), |_| true).is_none() {
-            self.by_number.insert(Records { number: id / ROWS_TOGETHER, words: Vec::new() });
+            self.by_number.insert(Records { number: id / ROWS_TOGETHER, items: Vec::new() });
         }
         self.change_records(id, |records| {
-            if records.words.capacity() - records.words.len() <= steps.len() {
+            if records.items.capacity() - records.items.len() <= steps.len() {
                 // Room for four like this one, so that a full list has little to spare.
-                records.words.reserve_exact((steps.len() + 1).max((4 * (steps.len() + 1)).min(32)));
+                records.items.reserve_exact((steps.len() + 1).max((4 * (steps.len() + 1)).min(32)));
             }
-            records.words.push(steps.len() as u32 * ROWS_TOGETHER + id % ROWS_TOGETHER);
-            records.words.extend(steps.iter().map(|step| step.0));
+            records.items.push(steps.len() as u32 * ROWS_TOGETHER + id % ROWS_TOGETHER);
+            records.items.extend(steps.iter().map(|step| step.0));
         });
         id
     }
@@ -75,26 +75,27 @@ impl RowPaths {
         self.ids.give_back(id);
         let is_empty = self.change_records(id, |records| {
             let (start, end) = records.find(id);
-            Work::Entries.count(records.words.len() - end);
-            records.words.drain(start..end);
-            if records.words.capacity() > 2 * records.words.len() {
+            Work::Entries.count(records.items.len() - end);
+            records.items.drain(start..end);
+            if records.items.capacity() > 2 * records.items.len() {
                 // Not `shrink_to_fit`: glibc queues what that frees until the next allocation that
                 // it must search for, which then spends milliseconds on the queue. This is such an
                 // allocation, so the queue stays short.
-                records.words = records.words.as_slice().into();
+                records.items = records.items.as_slice().into();
             }
-            records.words.is_empty()
+            records.items.is_empty()
         });
         if is_empty {
             self.by_number.remove(spread(id / ROWS_TOGETHER), |_| true);
         }
     }
 
+    /// The steps of the row that has this id.
     pub fn get(&self, id: u32) -> SmallVec<[Step; 12]> {
         let records =
             self.by_number.find(spread(id / ROWS_TOGETHER), |_| true).expect("a row has a record");
         let (start, end) = records.find(id);
-        let stored = records.words[start + 1..end].iter().map(|&bits| Step(bits));
+        let stored = records.items[start + 1..end].iter().map(|&bits| Step(bits));
         // A group's own end is among the stored steps, and a descent stops there.
         [Step::ROOT].into_iter().chain(stored).chain([Step::end(None)]).collect()
     }
@@ -115,9 +116,9 @@ impl RowPaths {
             .by_number
             .find_mut(spread(id / ROWS_TOGETHER), |_| true)
             .expect("a row has a record");
-        self.record_bytes -= 4 * records.words.capacity();
+        self.record_bytes -= 4 * records.items.capacity();
         let result = change(records);
-        self.record_bytes += 4 * records.words.capacity();
+        self.record_bytes += 4 * records.items.capacity();
         result
     }
 }

@@ -3,14 +3,14 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 use super::Heap;
-use crate::store::segment::{MAX_SEGMENTS, SEGMENT_CELLS};
+use crate::store::blocks::{MAX_SEGMENTS, SEGMENT_CELLS};
 use crate::store::space::{block_cells, class_for};
 use crate::store::{Address, Blocks, CELL_BYTES, Epoch, Store, StoreTuning, Work, born};
 
 /// A live block, its size, and the number that fills it.
 type Block = (Address, usize, u64);
 
-/// A store whose blocks are owned by a plain list, in place of a trie.
+/// A store whose blocks are owned by a list, in place of a trie.
 struct Owner {
     store: Store,
     live: Vec<Block>,

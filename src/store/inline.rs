@@ -1,14 +1,14 @@
-//! Small objects that have no destructor, in slots that are each filled once.
+//! *Inline* objects, which are small and have no destructor, in slots that are each filled once.
 //!
 //! The writer fills an empty slot of a page that readers already have, since none of them knows its
 //! id yet. A removed object lingers in its slot, since nobody can tell, and its id is *spent*. So
 //! most changes copy nothing, and successive tables share the same array of pages.
 //!
-//! When a quarter of a page's objects have been removed, the writer *renews* it: it clones the
+//! When a quarter of a page's objects have been removed, the writer *refreshes* it: it clones the
 //! others to a new page, and the spent ids are free again.
 //!
 //! ```text
-//!   [ ann │ (bob) │ cy │ (dee) ]     renews to     [ ann │ · │ cy │ · ]
+//!   [ ann │ (bob) │ cy │ (dee) ]     refreshes to     [ ann │ · │ cy │ · ]
 //! ```
 
 use std::panic::{self, AssertUnwindSafe};
@@ -21,31 +21,32 @@ use super::pages::PageWriter;
 /// Ids for each page. With large pages the array of pages is short, and stays in the processor's
 /// cache.
 pub(super) const PAGE: usize = LARGEST_PAGE;
-/// A page is renewed when it has no more than so many live objects for each spent id.
+/// The live objects for each spent id at which a page is refreshed.
 const CLONES_PER_ID: usize = 3;
 
-pub(super) struct PlainWriter<T> {
+pub(super) struct InlineWriter<T> {
     pub pages: PageWriter<OnceLock<T>, SECTION>,
     /// The ids of live objects, and the spent ones.
     taken: Ids,
     live: Ids,
 }
 
-impl<T> Default for PlainWriter<T> {
+impl<T> Default for InlineWriter<T> {
     fn default() -> Self {
         Self { pages: PageWriter::default(), taken: Ids::default(), live: Ids::default() }
     }
 }
 
-impl<T> PlainWriter<T> {
+impl<T> InlineWriter<T> {
     #[inline]
     pub fn bytes(&self) -> usize {
         self.taken.bytes() + self.live.bytes() + self.pages.bytes()
     }
 }
 
-impl<T: Clone> PlainWriter<T> {
-    /// May run the `Clone` of other objects, but a panic there goes no further.
+impl<T: Clone> InlineWriter<T> {
+    /// Stores `object`, and gives its id. It may run the `Clone` of other objects, but a panic there
+    /// goes no further.
     #[inline]
     pub fn insert(&mut self, object: T) -> u32 {
         loop {
@@ -66,7 +67,7 @@ impl<T: Clone> PlainWriter<T> {
         let live = InUse::on_page::<PAGE>(&self.live, id);
         // Room for the next id, and for half as many again as there are.
         let roomy = (live.count() * 3 / 2).next_power_of_two().min(PAGE);
-        if !self.renew(id, live.with_lowest_free().folded_len().max(roomy)) {
+        if !self.refresh(id, live.with_lowest_free().folded_len().max(roomy)) {
             // Another object's panic is no reason to fail this one, which goes to another page.
             // These ids count as spent, so a removal from this page tries again to free them.
             while InUse::on_page::<PAGE>(&self.taken, id).count() < PAGE {
@@ -81,14 +82,14 @@ impl<T: Clone> PlainWriter<T> {
         let live = InUse::on_page::<PAGE>(&self.live, id);
         let spent = InUse::on_page::<PAGE>(&self.taken, id).count() - live.count();
         if live.count() <= CLONES_PER_ID * spent {
-            self.renew(id, live.folded_len());
+            self.refresh(id, live.folded_len());
         }
     }
 
     /// Moves the live objects on the page of `id` to a new one of `len` slots, and frees its spent
-    /// ids. If a `Clone` panics, it changes nothing and says no.
+    /// ids. Says whether it could: if a `Clone` panics, nothing changes.
     #[cold]
-    fn renew(&mut self, id: u32, len: usize) -> bool {
+    fn refresh(&mut self, id: u32, len: usize) -> bool {
         let (number, live) = (id as usize / PAGE, InUse::on_page::<PAGE>(&self.live, id));
         let copy = || live.copy(self.pages.page(number), len);
         let Ok(page) = panic::catch_unwind(AssertUnwindSafe(copy)) else { return false };
