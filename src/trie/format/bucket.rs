@@ -18,7 +18,7 @@ use std::ops::{ControlFlow, Range};
 use prefetch_index::prefetch_index;
 use smallvec::SmallVec;
 
-use super::inner::BUCKET;
+use super::link::BUCKET;
 use super::{BODY, Link, PREFETCH_CELLS, Path, Row, RowAt, Shape, Signature, Tag, View};
 use crate::store::{Address, Blocks, Cell, HEADER_CELLS, Store, copy_cells};
 

@@ -17,7 +17,7 @@ use std::slice;
 
 use smallvec::SmallVec;
 
-use super::{BODY, CHUNK, Row, Tag, View};
+use super::{BODY, CHUNK, Tag};
 use crate::store::{Address, Blocks, Cell, Store};
 
 /// One binding, as the trie has it.
@@ -185,7 +185,7 @@ impl<'a> List<'a> {
 
     /// How many labels are less than `label`.
     #[inline]
-    fn rank(self, blocks: &Blocks, label: u64) -> usize {
+    pub(super) fn rank(self, blocks: &Blocks, label: u64) -> usize {
         let mut chunk = match self {
             Self::Short(run) => return run.rank(label),
             Self::Long(subtree) => Chunk::read(blocks, subtree.chunk),
@@ -227,7 +227,13 @@ impl Iterator for Entries<'_> {
     }
 }
 
-impl Entries<'_> {
+impl<'a> Entries<'a> {
+    /// The entries of `list`, from the one of this rank on.
+    #[inline]
+    pub(super) fn new(blocks: &'a Blocks, list: List<'a>, rank: usize) -> Self {
+        Self { blocks, list, labels: [].iter(), values: [].iter(), rank }
+    }
+
     /// Goes on to the next run, if there is one.
     #[inline(always)]
     fn next_run(&mut self) -> bool {
@@ -242,45 +248,5 @@ impl Entries<'_> {
         self.values = run.values.get(index..).unwrap_or_default().iter();
         self.rank += self.labels.len();
         true
-    }
-}
-
-impl<'a> View<'a> {
-    /// The entries of `row`, from the one of this rank on.
-    #[inline]
-    pub fn entries(&self, row: Row<'a>, rank: usize) -> Entries<'a> {
-        Entries {
-            blocks: self.blocks,
-            list: row.list(),
-            labels: [].iter(),
-            values: [].iter(),
-            rank,
-        }
-    }
-
-    /// The entries of `row` whose labels are `label` or more.
-    #[inline]
-    pub fn entries_from(&self, row: Row<'a>, label: u64) -> Entries<'a> {
-        self.entries(row, row.list().rank(self.blocks, label))
-    }
-
-    #[inline]
-    pub fn entry(&self, row: Row<'a>, label: u64) -> Option<Entry> {
-        self.entries_from(row, label).next().filter(|entry| entry.label == label)
-    }
-
-    /// The entry of this rank among all those of `rows`, and its row.
-    pub fn nth_entry(
-        &self,
-        rows: impl IntoIterator<Item = Row<'a>>,
-        mut rank: usize,
-    ) -> Option<(Row<'a>, Entry)> {
-        for row in rows {
-            match rank.checked_sub(row.len()) {
-                Some(rest) => rank = rest,
-                None => return Some((row, self.entries(row, rank).next()?)),
-            }
-        }
-        None
     }
 }

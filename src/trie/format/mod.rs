@@ -11,35 +11,32 @@
 //! | Branch | Up to 64 links, of which a word's hash chooses one | [`inner`] |
 //! | Chunk | A piece of a list of destinations that is too long for its row | [`list`] |
 //!
-//! Every block starts with a *header* cell, which the store owns, and then the trie's own *tag* cell:
-//!
-//! ```text
-//! tag    63       32 31      16 15       8 7        0
-//!        │  extra   │  count   │  flags   │   kind   │
-//! ```
+//! Every block starts with a [`tag`]. A [`link`] leads to a block of the first three kinds.
 
 mod bucket;
+mod compare;
 mod inner;
+mod link;
 mod list;
 mod path;
 mod row;
+mod tag;
 mod words;
 
 pub(super) use bucket::{Bucket, BucketBuilder, RowPlace};
-pub(super) use inner::{Inner, Kind, Link, MAX_WIDTH};
+pub(super) use inner::Inner;
+pub(super) use link::{Kind, Link, MAX_WIDTH, link_to};
 pub(super) use list::{Chunk, List, Run, Subtree};
 pub(crate) use list::{Entries, Entry};
 pub(crate) use path::Path;
-pub(super) use path::{Edge, Signature, Step};
-pub(super) use row::Shape;
+pub(super) use path::{Edge, Shape, Signature, Step};
 pub(crate) use row::{Row, RowAt, RowCopies};
 pub(crate) use words::WordHasher;
 pub(super) use words::{MANY, ONE, encode_word, ends_word};
 
-use crate::store::{Address, Blocks, Cell, HEADER_CELLS};
+use tag::{BODY, CHUNK, Tag};
 
-/// Where a block's own contents start.
-const BODY: usize = HEADER_CELLS + 1;
+use crate::store::Blocks;
 
 /// One version of the trie.
 #[derive(Clone, Copy)]
@@ -100,39 +97,4 @@ impl<'a> View<'a> {
     pub fn hasher(&self) -> &'a WordHasher {
         self.hasher
     }
-}
-
-#[derive(Clone, Copy)]
-struct Tag {
-    kind: u8,
-    flags: u8,
-    count: usize,
-    extra: u32,
-}
-
-/// The kind of a chunk. All others are the low bits of a link.
-const CHUNK: u8 = 8;
-
-impl Tag {
-    #[inline(always)]
-    fn of(block: &[Cell]) -> Self {
-        let bits = block[HEADER_CELLS].get();
-        let count = usize::from((bits >> 16) as u16);
-        Self { kind: bits as u8, flags: (bits >> 8) as u8, count, extra: (bits >> 32) as u32 }
-    }
-
-    #[inline]
-    fn bits(self) -> u64 {
-        let count = u16::try_from(self.count).expect("a block is split long before this");
-        u64::from(self.kind)
-            | u64::from(self.flags) << 8
-            | u64::from(count) << 16
-            | u64::from(self.extra) << 32
-    }
-}
-
-/// A link to the block at `address`, unless it is a chunk of a list.
-pub(super) fn link_to(blocks: &Blocks, address: Address) -> Option<Link> {
-    let kind = Tag::of(blocks.get(address)).kind;
-    (kind != CHUNK).then(|| Link::with_code(address, kind))
 }

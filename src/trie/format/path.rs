@@ -9,12 +9,10 @@
 //!   signature  bits for: "order" is first, "paid" is last, "eu" is last but one
 //! ```
 
-use std::iter;
-
 use smallvec::SmallVec;
 
 use super::words::decode;
-use super::{MANY, ONE, Row, Shape, WordHasher, encode_word, ends_word};
+use super::{MANY, ONE, WordHasher, encode_word, ends_word};
 use crate::store::spread;
 use crate::syntax::{Grammar, Token, tokens};
 
@@ -126,6 +124,34 @@ impl Signature {
     }
 }
 
+/// Where a pattern's `#`s are, which decides how it is compared with a key. They are in order
+/// of cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::trie) enum Shape {
+    /// It has none: `a.*`.
+    #[default]
+    Fixed,
+    /// It has one, as its last word: `a.#`.
+    Open,
+    /// It has one, and words after it, which are held to the end of a key: `#.a`.
+    Tailed,
+    /// It has several, and the words between them may be anywhere: `#.a.#`.
+    Floating,
+}
+
+impl Shape {
+    /// From the low two bits.
+    #[inline(always)]
+    pub(super) fn from_bits(bits: u8) -> Self {
+        match bits & 3 {
+            0 => Self::Fixed,
+            1 => Self::Open,
+            2 => Self::Tailed,
+            _ => Self::Floating,
+        }
+    }
+}
+
 /// A pattern, and the group if any, ready to be found in the trie or added to it.
 ///
 /// Its steps are the words before the first `#`, the *head*; then that `#`; then the words after
@@ -142,14 +168,6 @@ pub(crate) struct Path {
     pub(in crate::trie) head_signature: Signature,
     pub(in crate::trie) shape: Shape,
     pub(in crate::trie) group: Option<u32>,
-}
-
-/// What a quick comparison has proved of one pattern and another. `false` means only "not proved".
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Certain {
-    pub covers: bool,
-    pub is_covered: bool,
-    pub overlaps: bool,
 }
 
 impl Path {
@@ -179,16 +197,6 @@ impl Path {
         self.find_steps(hasher);
     }
 
-    pub fn of_row(row: Row<'_>, hasher: &WordHasher) -> Self {
-        let mut path = Self {
-            cells: row.pattern().iter().map(|cell| cell.get()).collect(),
-            ..Self::default()
-        };
-        path.find_steps(hasher);
-        path.set_group(row.group());
-        path
-    }
-
     #[inline]
     pub fn set_group(&mut self, group: Option<u32>) {
         self.group = group;
@@ -205,39 +213,6 @@ impl Path {
         self.cells.iter().any(|&cell| matches!(cell, ONE | MANY))
     }
 
-    /// Compares this pattern with that of `row` word by word, up to the first `#` in either. Gives
-    /// nothing if no key can match both.
-    #[inline]
-    pub fn compare(&self, row: Row<'_>) -> Option<Certain> {
-        let mut mine = self.cells.iter().copied();
-        let mut theirs = row.pattern().iter().map(|cell| cell.get());
-        // A wildcard does not take every first word, so different starts settle nothing.
-        let same_start = mine.clone().next() == theirs.clone().next();
-        let mut sure = Certain { covers: same_start, is_covered: same_start, overlaps: same_start };
-        loop {
-            match (mine.next(), theirs.next()) {
-                (None, None) => return Some(sure),
-                (Some(MANY), _) if mine.len() == 0 => {
-                    return Some(Certain { is_covered: false, ..sure });
-                }
-                (_, Some(MANY)) if theirs.len() == 0 => {
-                    return Some(Certain { covers: false, ..sure });
-                }
-                (Some(MANY), _) | (_, Some(MANY)) => return Some(Certain::default()),
-                (Some(a), Some(b)) if a == b => {}
-                (Some(ONE), Some(first)) => {
-                    sure.is_covered = false;
-                    iter::once(first).chain(&mut theirs).find(|&cell| ends_word(cell));
-                }
-                (Some(first), Some(ONE)) => {
-                    sure.covers = false;
-                    iter::once(first).chain(&mut mine).find(|&cell| ends_word(cell));
-                }
-                _ => return None,
-            }
-        }
-    }
-
     /// Gives `put` the pattern's text, in pieces.
     pub fn spell(&self, grammar: Grammar, put: impl FnMut(&[u8])) {
         decode(self.cells.iter().copied(), grammar, put);
@@ -245,7 +220,7 @@ impl Path {
 
     /// Works out the steps, the signatures and the shape from the cells.
     #[inline]
-    fn find_steps(&mut self, hasher: &WordHasher) {
+    pub(super) fn find_steps(&mut self, hasher: &WordHasher) {
         let Self { cells, steps, signature, head_signature, shape, .. } = self;
         steps.push(Step::ROOT);
         // The places in `steps` of the first `#` and the last.

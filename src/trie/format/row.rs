@@ -16,37 +16,9 @@ use std::hash::Hash;
 use smallvec::SmallVec;
 
 use super::words::decode;
-use super::{Entry, List, Path, Run, Subtree, View};
+use super::{Entries, Entry, List, Path, Run, Shape, Subtree, View, WordHasher};
 use crate::store::{Address, Cell};
 use crate::syntax::Grammar;
-
-/// Where a pattern's `#`s are, which decides how it is compared with a key. They are in order
-/// of cost.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::trie) enum Shape {
-    /// It has none: `a.*`.
-    #[default]
-    Fixed,
-    /// It has one, as its last word: `a.#`.
-    Open,
-    /// It has one, and words after it, which are held to the end of a key: `#.a`.
-    Tailed,
-    /// It has several, and the words between them may be anywhere: `#.a.#`.
-    Floating,
-}
-
-impl Shape {
-    /// From the low two bits.
-    #[inline(always)]
-    pub(super) fn from_bits(bits: u8) -> Self {
-        match bits & 3 {
-            0 => Self::Fixed,
-            1 => Self::Open,
-            2 => Self::Tailed,
-            _ => Self::Floating,
-        }
-    }
-}
 
 const GROUPED: u64 = 1 << 2;
 const VALUED: u64 = 1 << 3;
@@ -207,7 +179,52 @@ impl<'a> Iterator for RowCopies<'a> {
     }
 }
 
-impl View<'_> {
+impl Path {
+    /// The path that leads to `row`.
+    pub fn of_row(row: Row<'_>, hasher: &WordHasher) -> Self {
+        let mut path = Self {
+            cells: row.pattern().iter().map(|cell| cell.get()).collect(),
+            ..Self::default()
+        };
+        path.find_steps(hasher);
+        path.set_group(row.group());
+        path
+    }
+}
+
+impl<'a> View<'a> {
+    /// The entries of `row`, from the one of this rank on.
+    #[inline]
+    pub fn entries(&self, row: Row<'a>, rank: usize) -> Entries<'a> {
+        Entries::new(self.blocks, row.list(), rank)
+    }
+
+    /// The entries of `row` whose labels are `label` or more.
+    #[inline]
+    pub fn entries_from(&self, row: Row<'a>, label: u64) -> Entries<'a> {
+        self.entries(row, row.list().rank(self.blocks, label))
+    }
+
+    #[inline]
+    pub fn entry(&self, row: Row<'a>, label: u64) -> Option<Entry> {
+        self.entries_from(row, label).next().filter(|entry| entry.label == label)
+    }
+
+    /// The entry of this rank among all those of `rows`, and its row.
+    pub fn nth_entry(
+        &self,
+        rows: impl IntoIterator<Item = Row<'a>>,
+        mut rank: usize,
+    ) -> Option<(Row<'a>, Entry)> {
+        for row in rows {
+            match rank.checked_sub(row.len()) {
+                Some(rest) => rank = rest,
+                None => return Some((row, self.entries(row, rank).next()?)),
+            }
+        }
+        None
+    }
+
     /// Copies `rows` out of the trie. A copy holds for as long as its row does not change.
     #[inline]
     pub fn copy_rows(&self, rows: &[RowAt]) -> Box<[Cell]> {
