@@ -7,9 +7,9 @@ pub(crate) use std::sync::{Arc, Weak};
 pub(crate) use std::{thread, thread_local};
 
 pub(crate) use arc_swap::{ArcSwap, Guard};
-pub(crate) use crossbeam::queue::SegQueue;
-pub(crate) use crossbeam::sync::WaitGroup;
-pub(crate) use crossbeam::utils::{Backoff, CachePadded};
+pub(crate) use crossbeam_queue::SegQueue;
+pub(crate) use crossbeam_utils::sync::WaitGroup;
+pub(crate) use crossbeam_utils::{Backoff, CachePadded};
 pub(crate) use parking_lot::{Condvar, Mutex, MutexGuard};
 
 /// Locks that a forked child can rely on. parking_lot lists its sleepers in one table for the whole

@@ -6,6 +6,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use base16ct::HexDisplay;
+
 use super::query::Rows;
 use super::{Binding, Bindings, Snapshot};
 use crate::table::Error;
@@ -105,8 +107,7 @@ impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(Signed { signature, place }) = &self.0 else { return Ok(()) };
         let Place { label, group, pattern } = place;
-        write!(f, "{signature:016x}{label:016x}{group:08x}")?;
-        pattern.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+        write!(f, "{signature:016x}{label:016x}{group:08x}{:x}", HexDisplay(pattern))
     }
 }
 
@@ -123,10 +124,7 @@ impl FromStr for Cursor {
 
 impl Signed {
     fn read(text: &str) -> Option<Self> {
-        let (pairs, []) = text.as_bytes().as_chunks() else { return None };
-        let digit = |byte: u8| char::from(byte).to_digit(16);
-        let bytes = pairs.iter().map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8));
-        let bytes: Vec<u8> = bytes.collect::<Option<_>>()?;
+        let bytes = base16ct::mixed::decode_vec(text).ok()?;
         let (&signature, rest) = bytes.split_first_chunk()?;
         let (&label, rest) = rest.split_first_chunk()?;
         let (&group, pattern) = rest.split_first_chunk()?;

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::Binding;
 use crate::table::Table;
-use crate::trie::{Random, Row};
+use crate::trie::Row;
 
 /// The random members that [`Group::choose`] tries, at least, before it asks about every one.
 const TRIES: usize = 8;
@@ -72,14 +72,14 @@ impl<'a, D, V> Group<'a, D, V> {
         &self,
         mut accepts: impl FnMut(Binding<'a, D, V>) -> bool,
     ) -> Option<Binding<'a, D, V>> {
-        let (len, mut random) = (self.len(), Random::default());
+        let (len, mut random) = (self.len(), fastrand::Rng::new());
         // Tries that all fail must not cost much more than the walk after them.
         let tries = (len / self.rows.len() / WALK_PER_TRY).max(TRIES).min(len - 1);
-        let mut tried = (0..tries).filter_map(|_| self.get(random.below(len)));
+        let mut tried = (0..tries).filter_map(|_| self.get(random.usize(..len)));
         tried.find(|&member| accepts(member)).or_else(|| {
             // Reservoir sampling: the nth that is accepted takes the place with a chance of 1 in n.
             let accepted = self.iter().filter(|&member| accepts(member)).zip(1..);
-            accepted.filter(|&(_, nth)| random.below(nth) == 0).last().map(|(member, _)| member)
+            accepted.filter(|&(_, nth)| random.usize(..nth) == 0).last().map(|(member, _)| member)
         })
     }
 }

@@ -34,7 +34,7 @@ pub(crate) use format::{Entries, Entry, Path, Root, Row, RowAt, RowCopies, View,
 #[cfg(test)]
 pub(crate) use read::untuned;
 pub(crate) use read::{
-    BURST_KEYS, Burst, Collector, Found, Ordered, Random, Relation, Search, Walk, changed_entries,
+    BURST_KEYS, Burst, Collector, Found, Ordered, Relation, Search, Walk, changed_entries,
     changed_rows,
 };
 pub(crate) use stamps::{Anchor, Anchors, EVERY_KEY, StampRequest, StampTuning, Stamps};

@@ -6,9 +6,11 @@ use std::fmt::{self, Display, Write as _};
 use std::fs::File;
 use std::io::{self, Read, Write as _};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use fancy_regex::Regex;
 
 /// Text that is kept until the process ends, as all that is read from a file is.
 pub type Str = &'static str;
@@ -80,18 +82,23 @@ pub fn shorten(text: &str, most: usize) -> String {
     format!("{}...{}", &text[..text.floor_char_boundary(most / 2)], &text[tail..])
 }
 
+/// Unicode's invisible characters, and the noncharacters, some of which XML refuses. Number signs that
+/// go before digits are left out, as are variation selectors: both change what is drawn.
+static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
+    let classes = [
+        r"\p{Control}\p{White_Space}\p{Noncharacter_Code_Point}",
+        r"[\p{Format}--\p{Prepended_Concatenation_Mark}]",
+        r"[\p{Default_Ignorable_Code_Point}--\p{Variation_Selector}]",
+    ];
+    Regex::new(&format!("[{}]", classes.concat())).expect("the expression is valid")
+});
+
 /// Whether a character would be invisible on a terminal, or would steer it.
 pub fn is_hidden(character: char) -> bool {
     if character.is_ascii() {
         return character.is_ascii_control();
     }
-    character.is_control()
-        || character.is_whitespace()
-        || matches!(character, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}')
-        || matches!(character, '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{fff9}'..='\u{fffb}')
-        || matches!(character, '\u{fdd0}'..='\u{fdef}' | '\u{e0000}'..='\u{e007f}')
-        // The last two of each plane are no characters, and XML refuses them.
-        || u32::from(character) & 0xfffe == 0xfffe
+    HIDDEN.is_match(&*character.encode_utf8(&mut [0; 4])).expect("a class does not backtrack")
 }
 
 pub fn is_blank(character: char) -> bool {
@@ -166,4 +173,12 @@ pub fn write_json_line(out: &mut impl io::Write, value: &impl serde::Serialize) 
         rest = &rest[at + hidden.len()..];
     }
     writeln!(out, "{rest}")
+}
+
+#[test]
+fn hidden_characters_are_those_that_draw_nothing() {
+    let hidden = "\u{7f}\u{85}\u{a0}\u{ad}\u{61c}\u{200b}\u{202e}\u{2065}\u{3164}\u{feff}\u{fff9}\
+        \u{fdd0}\u{ffff}\u{1fffe}\u{e0000}\u{e007f}";
+    assert_eq!(hidden.chars().find(|&it| !is_hidden(it)), None);
+    assert_eq!("a é-]語\u{301}\u{600}❤\u{fe0f}\u{fffd}".chars().find(|&it| is_hidden(it)), None);
 }

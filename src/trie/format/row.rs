@@ -211,6 +211,7 @@ impl<'a> View<'a> {
     }
 
     /// The entry of this rank among all those of `rows`, and its row.
+    #[inline(always)]
     pub fn nth_entry(
         &self,
         rows: impl IntoIterator<Item = Row<'a>>,

@@ -8,10 +8,10 @@
 //!   order.#  → 3 7      *.paid → 7 9      group "crew" → 4 5 6      gives      3 7 9 5
 //! ```
 
-use std::hash::{BuildHasher, RandomState};
 use std::hint::cold_path;
 use std::{iter, mem};
 
+use fastrand::Rng;
 use smallvec::SmallVec;
 
 use super::{grown_to, is_too_large};
@@ -47,7 +47,8 @@ pub(crate) struct Collector {
     kept: Vec<u32>,
     /// The rows of groups, each with its group's id.
     groups: Vec<(u32, RowAt)>,
-    random: Random,
+    /// The thread's own, so that choosing a member writes nothing that another thread reads.
+    random: Rng,
 }
 
 impl Collector {
@@ -100,7 +101,8 @@ impl Collector {
         self.add_ids(plain);
         while let Some(first) = groups.next() {
             let others = groups.clone().take_while(|row| by_name && row.group() == first.group());
-            self.ids.push(self.random.member(view, iter::once(first).chain(others.clone())));
+            let rows = iter::once(first).chain(others.clone());
+            self.ids.push(any_member(&mut self.random, view, rows));
             self.lists += 1;
             others.for_each(|_| _ = groups.next());
         }
@@ -142,7 +144,8 @@ impl Collector {
             self.groups.sort_unstable_by_key(|&(name, _)| name);
         }
         for rows in self.groups.chunk_by(|a, b| by_name && a.0 == b.0) {
-            self.ids.push(self.random.member(view, rows.iter().map(|&(_, at)| view.row(at))));
+            let rows = rows.iter().map(|&(_, at)| view.row(at));
+            self.ids.push(any_member(&mut self.random, view, rows));
             self.lists += 1;
         }
         self.groups.clear();
@@ -239,26 +242,13 @@ fn insert(set: &mut [u32], id: u32) -> bool {
     mem::replace(&mut set[slot], id + 1) == 0
 }
 
-/// A thread's own random numbers, so that choosing a member writes nothing that another thread reads.
-pub(crate) struct Random(u64);
-
-impl Default for Random {
-    fn default() -> Self {
-        Self(RandomState::new().hash_one(0_u8))
-    }
-}
-
-impl Random {
-    /// Any member of the group that has these `rows`.
-    fn member<'a>(&mut self, view: &View<'a>, rows: impl Iterator<Item = Row<'a>> + Clone) -> u32 {
-        let rank = self.below(rows.clone().map(Row::len).sum());
-        view.nth_entry(rows, rank).expect("the rank is within the group").1.destination()
-    }
-
-    /// The top of a linear congruential generator, with the constants of Knuth's MMIX.
-    pub fn below(&mut self, bound: usize) -> usize {
-        self.0 =
-            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        ((u128::from(self.0) * bound as u128) >> 64) as usize
-    }
+/// The destination of any member of the group that has these `rows`.
+#[inline(always)]
+fn any_member<'a>(
+    random: &mut Rng,
+    view: &View<'a>,
+    rows: impl Iterator<Item = Row<'a>> + Clone,
+) -> u32 {
+    let rank = random.usize(..rows.clone().map(Row::len).sum::<usize>());
+    view.nth_entry(rows, rank).expect("the rank is within the group").1.destination()
 }

@@ -22,7 +22,7 @@ pub(crate) mod untuned;
 mod walk;
 
 pub(crate) use burst::{BURST_KEYS, Burst};
-pub(crate) use collect::{Collector, Found, Random};
+pub(crate) use collect::{Collector, Found};
 pub(crate) use difference::{changed_entries, changed_rows};
 pub(crate) use ordered::Ordered;
 pub(crate) use search::{Relation, Search};

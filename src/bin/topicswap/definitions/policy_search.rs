@@ -2,8 +2,7 @@
 //!
 //! Most patterns need some literal text. Only those whose text is in the name are tried.
 
-use std::collections::BTreeSet;
-
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use fancy_regex::{BytesMode, Expr, Regex, RegexBuilder};
 use foldhash::HashMap;
 
@@ -19,8 +18,9 @@ const COST_OF_LIMIT: usize = 1_000;
 pub struct Search<'a> {
     /// Highest priority first, each with its pattern if that compiles.
     patterns: Vec<(&'static Policy, Option<Regex>)>,
-    by_literal: HashMap<Vec<u8>, Vec<usize>>,
-    literal_lengths: BTreeSet<usize>,
+    literals: AhoCorasick,
+    /// For each of the literals, the patterns that need it.
+    by_literal: Vec<Vec<usize>>,
     without_literal: Vec<usize>,
     budget: &'a Budget,
 }
@@ -38,14 +38,18 @@ impl<'a> Search<'a> {
         let (mut by_literal, mut without_literal) = (HashMap::<_, Vec<_>>::default(), Vec::new());
         for (index, (policy, _)) in patterns.iter().enumerate() {
             match Expr::parse_tree(&policy.pattern).ok().and_then(|tree| literals(&tree.expr)) {
-                Some(texts) => texts
-                    .into_iter()
-                    .for_each(|it| by_literal.entry(it.into()).or_default().push(index)),
+                Some(texts) => {
+                    texts.into_iter().for_each(|it| by_literal.entry(it).or_default().push(index))
+                }
                 None => without_literal.push(index),
             }
         }
-        let literal_lengths = by_literal.keys().map(Vec::len).collect();
-        Self { patterns, by_literal, literal_lengths, without_literal, budget }
+        let (texts, by_literal): (Vec<String>, _) = by_literal.into_iter().unzip();
+        // This kind is the quickest to build, and each virtual host builds one.
+        let built =
+            AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(texts);
+        let literals = built.expect("the literals are shorter than 2 GiB");
+        Self { patterns, literals, by_literal, without_literal, budget }
     }
 
     pub fn unreadable(&self) -> impl Iterator<Item = &'static Policy> {
@@ -55,9 +59,8 @@ impl<'a> Search<'a> {
     /// The policies that suit and match `name`, highest priority first. `None` past the budget.
     pub fn find(&self, name: &str, suits: impl Fn(&Policy) -> bool) -> Option<Vec<Found>> {
         self.budget.spend(0).then_some(())?;
-        let pieces =
-            self.literal_lengths.iter().flat_map(|&length| name.as_bytes().windows(length));
-        let listed = pieces.filter_map(|piece| self.by_literal.get(piece)).flatten();
+        let present = self.literals.find_overlapping_iter(name);
+        let listed = present.flat_map(|literal| &self.by_literal[literal.pattern()]);
         let mut candidates: Vec<usize> = listed.chain(&self.without_literal).copied().collect();
         self.budget.spend(candidates.len()).then_some(())?;
         candidates.sort_unstable();
