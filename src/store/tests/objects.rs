@@ -80,7 +80,7 @@ fn objects_take_what_they_say_and_scattered_survivors_keep_no_whole_pages() {
     assert!(full <= 17 && thin < 200, "{full} and {thin} bytes");
     assert!(bytes_for_each::<Wide>()[0] <= 41);
     let [full, thin] = bytes_for_each::<[u64; 5]>();
-    assert!((72..80).contains(&full) && thin < 300, "{full} and {thin} bytes");
+    assert!((64..72).contains(&full) && thin < 300, "{full} and {thin} bytes");
 }
 
 #[test]
