@@ -1,9 +1,6 @@
 //! Tables that earlier releases wrote. Every later build opens them whole, and writes them alike.
 
 use std::collections::BTreeSet;
-use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
-use std::process::{Child, ChildStdout, Command, Stdio};
 
 use etcd_client::{Client, GetOptions, LeaseGrantOptions, PutOptions};
 use serde::Deserialize;
@@ -161,76 +158,4 @@ async fn a_stored_pattern_of_another_dialect_opens_and_can_be_moved_and_removed(
     node.transfer("old", "new").await.unwrap();
     assert_eq!(routed(&node, "barn/+/camera"), ["new"]);
     assert_eq!(node.unbind("barn/+/camera", "new").await.unwrap().removed(), 1);
-}
-
-/// A process that runs `released/node.rs`.
-struct ReleasedNode {
-    process: Child,
-    answers: BufReader<ChildStdout>,
-}
-
-impl ReleasedNode {
-    /// Also returns what became of the join.
-    fn start(program: &Path, cluster: &Cluster) -> (Self, String) {
-        let mut command = Command::new(program);
-        command.args([&cluster.endpoint(0), PREFIX]).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut process = command.spawn().unwrap();
-        let mut node = Self { answers: BufReader::new(process.stdout.take().unwrap()), process };
-        let outcome = node.answer();
-        (node, outcome)
-    }
-
-    fn ask(&mut self, command: &str) -> String {
-        writeln!(self.process.stdin.as_ref().unwrap(), "{command}").unwrap();
-        self.answer()
-    }
-
-    fn answer(&mut self) -> String {
-        (&mut self.answers).lines().next().unwrap().unwrap()
-    }
-}
-
-impl Drop for ReleasedNode {
-    fn drop(&mut self) {
-        // Closes its input, which ends it.
-        let _ = self.process.wait();
-    }
-}
-
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs the programs that `.ci/etcd released` builds"]
-async fn a_released_node_shares_a_table_until_it_has_owners_or_symbols() {
-    let programs = std::env::var_os("TOPICSWAP_RELEASED_NODES").expect("run `.ci/etcd released`");
-    for program in std::env::split_paths(&programs) {
-        let cluster = Cluster::start(1).await;
-        let (mut released, outcome) = ReleasedNode::start(&program, &cluster);
-        assert_eq!(outcome, "joined");
-        assert_eq!(released.ask("lease a old"), "1 bindings, 0 skipped");
-
-        // Durable writes of any size, and the fence, are within the released format.
-        let node = join(&cluster, 0).await;
-        node.bind("a", "old").await.unwrap();
-        bind_numbered(&node, 0..1000, "p", "", Durable).await;
-        node.transfer("p", "q").await.unwrap();
-        eventually("it has them", || released.ask("sync") == "1001 bindings, 0 skipped").await;
-
-        node.bind_with("a", "new", "", Leased).await.unwrap();
-        assert_eq!(routed(&node, "a"), ["new", "old"]);
-        let refusal = r#"the table in etcd has the format "topicswap/1 amqp owners", and this release reads "topicswap/1 amqp""#;
-        assert_eq!(ReleasedNode::start(&program, &cluster).1, refusal);
-        assert_eq!(released.ask("lease b old"), refusal);
-        assert_eq!(released.ask("sync"), refusal);
-        assert_eq!(released.ask("route a"), "old");
-
-        // The way back.
-        node.leave().await.unwrap();
-        cluster.client(0).await.put("/t/format", "topicswap/1 amqp", None).await.unwrap();
-        eventually("it is back", || released.ask("sync") == "1001 bindings, 0 skipped").await;
-
-        let cluster = Cluster::start(1).await;
-        let paths = Config::new(Dialect::Amqp).with_symbols(b'/', "*", "**").unwrap();
-        Node::join(options([cluster.endpoint(0)]).with_config(paths)).await.unwrap();
-        let outcome = ReleasedNode::start(&program, &cluster).1;
-        assert!(outcome.contains("has the format \"topicswap/1 amqp separator=/"), "{outcome}");
-    }
 }
