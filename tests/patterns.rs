@@ -194,7 +194,7 @@ fn oversized(text: &str, dialect: Dialect) -> Pattern {
     let config = Config::new(dialect).with_max_bytes(u16::MAX).with_max_words(u16::MAX);
     let router: Router<u8> = Router::with_config(config);
     router.bind(text, 0).unwrap();
-    router.bindings_of(&0).remove(0).0
+    router.all_bindings_of(&0).remove(0).pattern
 }
 
 #[test]

@@ -16,7 +16,6 @@ use super::options::Options;
 use super::state::Shared;
 use super::status::{SkippedKey, Status};
 use super::store::connection::Connection;
-use super::store::layout::Key;
 use super::write::request::{Queue, Receipt, submit};
 use super::write::sync::sync;
 use super::write::writer::Writer;
@@ -259,22 +258,8 @@ impl<D: Destination> Node<D> {
     ///
     /// [`Error::Stopped`] once the node has stopped.
     pub async fn all_lapsed(&self) -> Result<Vec<OwnedBinding<D, Value>>, Error> {
-        self.take_lapsed(|_| true).await
-    }
-
-    /// As [`all_lapsed`](Self::all_lapsed), for plain bindings alone: each is a pattern, a
-    /// destination and a value. Memberships stay lapsed until `all_lapsed` takes them.
-    pub async fn lapsed(&self) -> Result<Vec<(Pattern, D, Value)>, Error> {
-        let plain = self.take_lapsed(|key| !self.replica.shared.layout.is_membership(key)).await?;
-        Ok(plain.into_iter().map(|one| (one.pattern, one.destination, one.value)).collect())
-    }
-
-    async fn take_lapsed(
-        &self,
-        wanted: impl Fn(&Key) -> bool,
-    ) -> Result<Vec<OwnedBinding<D, Value>>, Error> {
         let Replica { router, shared, .. } = &self.replica;
-        let lapsed = self.replica.take_lapsed(wanted).await?;
+        let lapsed = self.replica.take_lapsed().await?;
         let bindings = lapsed.into_iter().map(|(plain, value)| {
             let Subscription { pattern, group, destination } =
                 Subscription::known(&plain, &shared.layout);
@@ -337,12 +322,7 @@ impl<D: Destination> Node<D> {
         self.replica.router.has_match(key)
     }
 
-    /// As [`Router::bindings_of`]. It takes the writer lock of this node's copy.
-    pub fn bindings_of(&self, destination: &D) -> Vec<(Pattern, Value)> {
-        self.replica.router.bindings_of(destination)
-    }
-
-    /// As [`Router::all_bindings_of`].
+    /// As [`Router::all_bindings_of`]. It takes the writer lock of this node's copy.
     pub fn all_bindings_of(&self, destination: &D) -> Vec<OwnedBinding<D, Value>> {
         self.replica.router.all_bindings_of(destination)
     }

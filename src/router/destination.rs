@@ -6,7 +6,6 @@
 use std::hash::Hash;
 
 use super::{Binding, OwnedBinding, Router};
-use crate::syntax::Pattern;
 use crate::table::{Batch, Error, Receipt};
 
 impl<D, V> Router<D, V>
@@ -62,20 +61,17 @@ where
     /// one pattern, use [`Snapshot::bindings_at`](crate::Snapshot::bindings_at), which takes no lock.
     #[must_use]
     pub fn all_bindings_of(&self, destination: &D) -> Vec<OwnedBinding<D, V>> {
-        self.map_bindings_of(destination, |binding| Some(binding.into()))
-    }
-
-    /// The patterns and values of the plain bindings of `destination`, in no promised order. It
-    /// takes the writer lock, so it waits for a commit that is under way.
-    ///
-    /// It leaves out memberships of groups, which [`all_bindings_of`](Self::all_bindings_of) has.
-    /// For the bindings of one pattern, use
-    /// [`Snapshot::bindings_at`](crate::Snapshot::bindings_at), which takes no lock.
-    #[must_use]
-    pub fn bindings_of(&self, destination: &D) -> Vec<(Pattern, V)> {
-        self.map_bindings_of(destination, |binding| {
-            binding.group().is_none().then(|| (binding.pattern(), binding.value().clone()))
-        })
+        let hash = self.preparer.hash(destination);
+        let (paths, table) = self
+            .swap
+            .inspect(|writer| (writer.draft.paths_of(hash, destination), self.swap.load()));
+        // The bindings are copied outside the lock, since that runs the caller's `Clone`.
+        let view = table.view();
+        let bindings = paths.iter().filter_map(|(path, label)| {
+            let row = view.find(path)?;
+            Some(Binding::new(&table, row, view.entry(row, *label)?).into())
+        });
+        bindings.collect()
     }
 
     /// How many bindings [`unbind_all`](Self::unbind_all) would remove, in constant time. It takes
@@ -89,23 +85,5 @@ where
     pub fn count_of(&self, destination: &D) -> usize {
         let hash = self.preparer.hash(destination);
         self.swap.inspect(|writer| writer.draft.count_of(hash, destination))
-    }
-
-    /// Calls `keep` outside the lock, since it runs the caller's `Clone`.
-    fn map_bindings_of<T>(
-        &self,
-        destination: &D,
-        keep: impl Fn(Binding<'_, D, V>) -> Option<T>,
-    ) -> Vec<T> {
-        let hash = self.preparer.hash(destination);
-        let (paths, table) = self
-            .swap
-            .inspect(|writer| (writer.draft.paths_of(hash, destination), self.swap.load()));
-        let view = table.view();
-        let kept = paths.iter().filter_map(|(path, label)| {
-            let row = view.find(path)?;
-            keep(Binding::new(&table, row, view.entry(row, *label)?))
-        });
-        kept.collect()
     }
 }

@@ -208,8 +208,8 @@ impl<D, V> Snapshot<D, V> {
     /// It takes no lock.
     ///
     /// For the bindings that a key matches, use [`matches`](Self::matches). For those of one
-    /// destination, use [`Router::bindings_of`](crate::Router::bindings_of), which takes the writer
-    /// lock.
+    /// destination, use [`Router::all_bindings_of`](crate::Router::all_bindings_of), which takes the
+    /// writer lock.
     ///
     /// # Errors
     /// [`Error::Pattern`] if the pattern is not valid.

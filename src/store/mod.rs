@@ -299,6 +299,7 @@ impl Store {
     }
 
     /// Segments that have been drained and dropped.
+    #[cfg_attr(not(test), allow(dead_code, reason = "the loom models ask too"))]
     pub fn drained(&self) -> u64 {
         self.drained
     }

@@ -28,7 +28,7 @@ const SHRINK_STEPS: usize = 2;
 
 /// The bindings as the writer has them, with the indexes that only the writer needs.
 pub(crate) struct Draft<D, V> {
-    pub(super) trie: Trie,
+    pub trie: Trie,
     pub(super) destinations: Destinations<D>,
     pub(super) values: Values<V>,
     pub(super) groups: Groups,

@@ -48,8 +48,6 @@ pub struct Stats {
     pub commits: u64,
     /// Tables published. Fewer than `commits` when writers share swaps.
     pub swaps: u64,
-    /// Segments, of at most 64 KiB each, that were emptied and given back to the allocator.
-    pub compactions: u64,
     /// Operations queued and not yet visible.
     pub pending_operations: usize,
     /// Earlier versions that have not been freed yet, mostly because a snapshot or result holds them.
@@ -67,24 +65,16 @@ pub(crate) struct Gauges {
     spare_bytes: AtomicUsize,
     held_tables: AtomicUsize,
     commits: AtomicU64,
-    drained_segments: AtomicU64,
 }
 
 impl Gauges {
     #[inline]
-    pub(super) fn set(
-        &self,
-        bytes: Usage,
-        held_tables: usize,
-        commits: u64,
-        drained_segments: u64,
-    ) {
+    pub(super) fn set(&self, bytes: Usage, held_tables: usize, commits: u64) {
         self.live_bytes.store(bytes.live, Relaxed);
         self.garbage_bytes.store(bytes.garbage, Relaxed);
         self.spare_bytes.store(bytes.spare, Relaxed);
         self.held_tables.store(held_tables, Relaxed);
         self.commits.store(commits, Relaxed);
-        self.drained_segments.store(drained_segments, Relaxed);
     }
 
     /// Joins these figures with those of the current `table`.
@@ -99,7 +89,6 @@ impl Gauges {
             garbage_bytes: self.garbage_bytes.load(Relaxed),
             commits: self.commits.load(Relaxed),
             swaps: table.epoch,
-            compactions: self.drained_segments.load(Relaxed),
             pending_operations,
             pinned_generations: self.held_tables.load(Relaxed),
             spare_bytes: self.spare_bytes.load(Relaxed),

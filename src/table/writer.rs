@@ -232,7 +232,7 @@ impl<D: Destination, V: Value> Writer<D, V> {
         let (own_storages, held_storages) = self.storages.bytes();
         bytes.live += size_of::<Self>() + own_storages;
         bytes.garbage += store.held_tables() * size_of::<Table<D, V>>() + held_storages;
-        self.gauges.set(bytes, store.held_tables(), self.commits, store.drained());
+        self.gauges.set(bytes, store.held_tables(), self.commits);
     }
 
     /// Gathers all that this turn has let go of, if there is anything.

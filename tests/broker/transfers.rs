@@ -30,7 +30,7 @@ fn a_transfer_moves_bindings_and_memberships_and_the_moved_value_wins() {
     }));
     assert_eq!(changes, [(&b"a"[..], None, true), (b"a", Some("crew"), true), (b"b", None, false)]);
     assert!(router.all_bindings_of(&2).iter().map(|binding| binding.value).eq(["old"; 3]));
-    assert_eq!((router.count_of(&1), router.bindings_of(&2).len()), (0, 2));
+    assert_eq!((router.count_of(&1), router.count_of(&2)), (0, 3));
 
     // The old connection's cleanup, and a second takeover from it, find nothing.
     assert_eq!(router.unbind_all(&1).unwrap().changes().len(), 0);

@@ -24,7 +24,7 @@ fn a_repeated_bind_leaves_no_orphan() {
         assert_eq!(router.unbind(&pattern, &'A').unwrap().outcome(), Removed);
         assert_eq!(reached(&router, &pattern), "");
         assert_eq!((router.snapshot().len(), router.snapshot().bindings().count()), (0, 0));
-        assert_eq!((router.bindings_of(&'A'), router.stats().destinations), (vec![], 0));
+        assert_eq!((router.all_bindings_of(&'A'), router.stats().destinations), (vec![], 0));
     }
 }
 

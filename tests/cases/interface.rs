@@ -54,7 +54,8 @@ fn the_three_listings_agree_and_reload() {
             assert!(by_pattern.eq(expected.iter().cloned()));
 
             let mut by_destination: Vec<_> = (0..100)
-                .flat_map(|d| router.bindings_of(&d).into_iter().map(move |(p, v)| (p, d, v)))
+                .flat_map(|d| router.all_bindings_of(&d))
+                .map(|it| (it.pattern, it.destination, it.value))
                 .collect();
             by_destination.sort();
             assert!(by_destination.iter().eq(&expected));
@@ -167,5 +168,5 @@ fn debug_output_shows_the_contents() {
         format!("{matches:?}"),
         r#"[Binding { pattern: Pattern(AMQP, "\xff.*"), destination: 'A', value: () }]"#
     );
-    assert_eq!(format!("{:>4}", router.bindings_of(&'A')[0].0), " \u{fffd}.*");
+    assert_eq!(format!("{:>4}", router.all_bindings_of(&'A')[0].pattern), " \u{fffd}.*");
 }

@@ -211,7 +211,7 @@ fn whole_life(config: Config, pattern: String, key: String) {
         router.bind(&pattern, 'C').unwrap();
         assert_eq!(reached(&router, &key), "ABC");
         assert_eq!(router.snapshot().bindings_at(&pattern).unwrap().count(), 3);
-        let (listed, ()) = router.bindings_of(&'A').remove(0);
+        let listed = router.all_bindings_of(&'A').remove(0).pattern;
         assert_eq!((listed.as_bytes(), listed.covers(&listed)), (pattern.as_bytes(), Ok(true)));
 
         router.unbind(&pattern, &'A').unwrap();

@@ -121,6 +121,6 @@ fn amqp_compares_any_bytes_exactly() {
     let router = router_with(Amqp, &bindings);
     for (word, (pattern, destination)) in words.iter().zip(&bindings) {
         assert_eq!(reached(&router, [word, &b".\x80"[..]].concat()), destination.to_string());
-        assert_eq!(router.bindings_of(destination)[0].0.as_bytes(), pattern);
+        assert_eq!(router.all_bindings_of(destination)[0].pattern.as_bytes(), pattern);
     }
 }

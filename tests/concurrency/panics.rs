@@ -58,7 +58,7 @@ fn listing(router: &Table) -> Vec<(String, u32, u32)> {
         .map(|b| (b.pattern().to_string(), b.destination().id, b.value().id))
         .collect();
     all.sort();
-    let by_destination: usize = (0..200).map(|id| router.bindings_of(&client(id)).len()).sum();
+    let by_destination: usize = (0..200).map(|id| router.all_bindings_of(&client(id)).len()).sum();
     assert_eq!([snapshot.len(), router.stats().bindings, by_destination], [all.len(); 3]);
     all
 }
@@ -164,7 +164,7 @@ fn a_panic_in_a_listing_loses_nothing() {
         let (router, (fuse, hook)) = (Table::new(), Fuse::on(call));
         router.commit((1..4).map(|id| ("k", hook.client(id), hook.client(id))).collect()).unwrap();
         fuse.light(0);
-        assert!(attempt(|| router.bindings_of(&client(1))).is_none());
+        assert!(attempt(|| router.all_bindings_of(&client(1))).is_none());
 
         router.bind_with("k", client(5), client(5)).unwrap();
         assert_eq!((reached(&router, "k"), hook.clients()), (vec![1, 2, 3, 5], 6));

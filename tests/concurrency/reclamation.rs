@@ -26,9 +26,9 @@ fn every_value_is_dropped_once_and_none_under_the_lock() {
     let router =
         Arc::new(Router::<Client, Client>::with_config(Config::default().with_max_bindings(200)));
     let weak = Arc::downgrade(&router);
-    // `bindings_of` takes the writer lock, so under it this would never return.
+    // `all_bindings_of` takes the writer lock, so under it this would never return.
     let hook = Hook::on(Call::Drop, move || {
-        let _ = weak.upgrade().map(|router| router.bindings_of(&client(u32::MAX)));
+        let _ = weak.upgrade().map(|router| router.all_bindings_of(&client(u32::MAX)));
     });
     let binding = |pattern: &str, id| (pattern.to_owned(), hook.client(id), hook.client(id));
 

@@ -105,7 +105,7 @@ fn writers_that_never_pause_starve_nobody() {
             for n in 0..100 {
                 router.bind(format!("modest.{n}"), 9).unwrap();
                 assert!(router.stats().bindings > n);
-                assert_eq!(router.bindings_of(&9).len(), n + 1);
+                assert_eq!(router.all_bindings_of(&9).len(), n + 1);
                 router.reclaim();
             }
         });
@@ -272,5 +272,5 @@ fn stats_count_what_happened() {
     router.reclaim();
     let reclaimed = router.stats();
     assert_eq!((reclaimed.version, reclaimed.spare_bytes), (2, 0));
-    assert!(reclaimed.compactions > stats.compactions);
+    assert!(reclaimed.live_bytes < stats.live_bytes + stats.spare_bytes);
 }

@@ -245,7 +245,7 @@ fn a_node_whose_runtime_has_gone_refuses_to_route() {
         writer.join_group("a", "crew", "old", "", Lifetime::Durable).await?;
         tokio::select! {
             moved = writer.transfer("old", "q") => moved,
-            _ = async { tokio::join!(writer.lapsed(), writer.all_lapsed()) } => unreachable!(),
+            _ = writer.all_lapsed() => unreachable!(),
         }
     });
     runtime.block_on(bind).unwrap().unwrap();

@@ -11,12 +11,10 @@ use topicswap::etcd::Lifetime::{Durable, Leased};
 use super::support::*;
 
 async fn lapsed_destinations(node: &Node) -> Vec<String> {
-    let lapsed = timeout(PATIENCE, node.lapsed()).await.unwrap().unwrap();
-    assert!(
-        lapsed.iter().all(|(pattern, _, value)| pattern.as_bytes() == b"a" && **value == *b"v")
-    );
+    let lapsed = timeout(PATIENCE, node.all_lapsed()).await.unwrap().unwrap();
+    assert!(lapsed.iter().all(|it| it.pattern.as_bytes() == b"a" && *it.value == *b"v"));
     assert_eq!(node.status().lapsed_bindings(), 0);
-    lapsed.into_iter().map(|(_, destination, _)| destination).collect()
+    lapsed.into_iter().map(|it| it.destination).collect()
 }
 
 #[tokio::test]
@@ -46,7 +44,7 @@ async fn a_node_that_does_not_restore_hands_over_what_is_still_its_own() {
         for destination in ["taken", "unbound here", "bound again"] {
             owner.bind_with("a", destination, "v", Leased).await.unwrap();
         }
-        assert!(owner.lapsed().now_or_never().is_none());
+        assert!(owner.all_lapsed().now_or_never().is_none());
         scene.outlast_the_lease().await;
         other.unbind("a", "gone").await.unwrap();
         other.bind_with("a", "taken", "", Durable).await.unwrap();
@@ -64,7 +62,7 @@ async fn a_node_that_does_not_restore_hands_over_what_is_still_its_own() {
         assert_eq!(scene.reconnect().await, ["bound again", "taken"]);
         assert_eq!(lapsed_destinations(owner).await, ["kept"]);
 
-        let (waiting, left) = tokio::join!(timeout(PATIENCE, owner.lapsed()), owner.leave());
+        let (waiting, left) = tokio::join!(timeout(PATIENCE, owner.all_lapsed()), owner.leave());
         assert_eq!((waiting.unwrap(), left), (Err(Error::Stopped), Ok(())));
         until_stored(cluster, &["/t/b/5:taken/a"]).await;
     }
@@ -96,17 +94,19 @@ async fn what_a_backup_does_not_have_lapses() {
 }
 
 #[tokio::test]
-async fn a_lapsed_membership_is_never_handed_over_as_a_plain_binding() {
+async fn a_lapsed_membership_is_handed_over_with_its_group() {
     let Scene { cluster, owner, relay: _relay, .. } =
         Scene::new(|options| options.with_restore(false)).await;
     owner.join_group("a", "crew", "member", "v", Leased).await.unwrap();
     revoke_every_lease(&cluster).await;
 
-    let plain = owner.lapsed().await.unwrap();
-    assert!(plain.iter().map(|(_, destination, _)| destination).eq(["gone", "kept"]));
-    assert!(owner.lapsed().now_or_never().is_none());
-    assert_eq!(owner.status().lapsed_bindings(), 1);
-    let [member] = &owner.all_lapsed().await.unwrap()[..] else { panic!("not one membership") };
+    let mut lapsed = owner.all_lapsed().await.unwrap();
+    lapsed.sort_by(|a, b| a.destination.cmp(&b.destination));
+    let [gone, kept, member] = &lapsed[..] else { panic!("{lapsed:?}") };
+    assert_eq!(
+        [gone, kept].map(|it| (&*it.destination, &it.group)),
+        [("gone", &None), ("kept", &None)]
+    );
     assert_eq!((member.pattern.as_bytes(), member.group.as_deref()), (&b"a"[..], Some("crew")));
     assert_eq!((&*member.destination, &*member.value), ("member", &b"v"[..]));
     assert_eq!(owner.status().lapsed_bindings(), 0);

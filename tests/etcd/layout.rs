@@ -2,6 +2,7 @@
 
 use etcd_client::GetOptions;
 use topicswap::Dialect;
+use topicswap::OwnedBinding;
 use topicswap::etcd::{self, Error, Lifetime, Options};
 
 use super::cluster::Cluster;
@@ -79,7 +80,9 @@ async fn version_1_is_read_from_these_bytes() {
     assert_eq!(node.snapshot().len(), VERSION_1.len());
     assert_eq!(node.skipped_keys(), []);
     for [pattern, destination, value, _] in VERSION_1 {
-        let [(found, kept)] = &node.bindings_of(&destination.to_vec())[..] else {
+        let [OwnedBinding { pattern: found, value: kept, .. }] =
+            &node.all_bindings_of(&destination.to_vec())[..]
+        else {
             panic!("not one binding for {destination:?}");
         };
         assert_eq!((found.as_bytes(), &**kept), (pattern, value));

@@ -189,8 +189,8 @@ async fn large_values_that_are_replaced_or_removed_do_not_pile_up() {
         for round in 0..60 {
             let (pattern, value) = ((round % patterns).to_string(), vec![round; 100_000]);
             node.bind_with(pattern, &large, value, Lifetime::Durable).await.unwrap();
-            let bound = node.bindings_of(&large);
-            let (_, value) = bound.iter().find(|(_, value)| value[0] == round).unwrap();
+            let bound = node.all_bindings_of(&large);
+            let value = &bound.iter().find(|it| it.value[0] == round).unwrap().value;
             copies.push(Arc::<[u8]>::downgrade(&value.clone().into()));
         }
         if patterns > 1 {

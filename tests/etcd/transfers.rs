@@ -183,5 +183,5 @@ async fn a_transfer_leaves_lapsed_bindings_with_the_old_destination() {
     node.sync().await.unwrap();
     node.transfer("old", "new").await.unwrap();
     assert_eq!((counts(&node).await, node.status().lapsed_bindings()), ([0, 1], 1));
-    assert_eq!(node.lapsed().await.unwrap()[0].1, "old");
+    assert_eq!(node.all_lapsed().await.unwrap()[0].destination, "old");
 }

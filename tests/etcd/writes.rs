@@ -91,7 +91,7 @@ async fn a_bad_or_oversized_batch_is_refused_whole() {
 
     node.commit(binds(6000)).await.unwrap();
     node.bind("one.more", "q").await.unwrap();
-    assert_eq!(node.bindings_of(&"q".into()).len(), 6001);
+    assert_eq!(node.all_bindings_of(&"q".into()).len(), 6001);
     assert_eq!(node.unbind_all("q").await.unwrap().removed(), 6001);
 }
 

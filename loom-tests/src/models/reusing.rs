@@ -158,6 +158,7 @@ pub fn a_dropped_segment_stays_with_its_readers() {
         drop(snapshot);
         broker.swap.reclaim();
         broker.check(&broker.route(), WRONG);
-        assert!(broker.stats().compactions > 0, "the model drops no segment");
+        let drained = broker.swap.inspect(|writer| writer.draft.trie.store.drained());
+        assert!(drained > 0, "the model drops no segment");
     });
 }

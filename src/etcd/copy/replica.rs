@@ -1,5 +1,6 @@
 //! Keeps the node's one router and its mirror at the same revision, and tells the rest of the node.
 
+use std::mem;
 use std::sync::Arc;
 
 use etcd_client::{EventType, KeyValue, WatchResponse};
@@ -90,11 +91,8 @@ impl<D: Destination> Replica<D> {
         self.shared.state.send_modify(|state| state.view.clone_from(&mirror.view));
     }
 
-    /// Waits for lapsed bindings that are `wanted`, and forgets them.
-    pub async fn take_lapsed(
-        &self,
-        wanted: impl Fn(&Key) -> bool,
-    ) -> Result<Vec<(Key, Value)>, Error> {
+    /// Waits for lapsed bindings, and forgets them.
+    pub async fn take_lapsed(&self) -> Result<Vec<(Key, Value)>, Error> {
         let mut states = self.shared.state.subscribe();
         loop {
             let has_some = match &*states.borrow_and_update() {
@@ -104,7 +102,7 @@ impl<D: Destination> Replica<D> {
             };
             if has_some {
                 let mut mirror = self.mirror.lock().await;
-                let taken: Vec<_> = mirror.lapsed.extract_if(.., |key, _| wanted(key)).collect();
+                let taken: Vec<_> = mem::take(&mut mirror.lapsed).into_iter().collect();
                 if !taken.is_empty() {
                     self.publish(&mut mirror);
                     return Ok(taken);

@@ -17,7 +17,8 @@ fn run<D: Object, V: Object>(seed: u64, dialect: Dialect, mask: u64) -> Census {
     let router = trial.router.clone();
     let most = trial.finish();
     let stats = router.stats();
-    assert!(stats.spare_bytes == 0 && stats.compactions > 0, "{stats:?}");
+    let drained = router.inspect(|writer| writer.draft.trie.store.drained());
+    assert!(stats.spare_bytes == 0 && drained > 0, "{stats:?}");
     most
 }
 

@@ -94,10 +94,8 @@ fn race<D: Object>() {
         (written.into_iter().map(Result::unwrap).collect::<Vec<_>>(), sightings)
     });
     let most = written.iter().fold(Census::default(), |most, (_, census)| most.max(*census));
-    assert!(
-        most.nested_branches > 0 && most.tall_lists > 0 && router.stats().compactions > 100,
-        "{most:?}"
-    );
+    let drained = router.inspect(|writer| writer.draft.trie.store.drained());
+    assert!(most.nested_branches > 0 && most.tall_lists > 0 && drained > 100, "{most:?}");
 
     let mut batches = written
         .into_iter()
