@@ -92,8 +92,9 @@ fn a_strangers_login_spares_the_keys_that_share_some_of_its_words() {
         ("a.b.c.d.e.N.f", &["a.b.c.d.e.N.f"]),
     ] {
         for stranger in [|login| login, |_| 0] {
-            let hits = hits_beside_strangers(key, patterns, stranger);
-            assert!(hits > 0.9, "{patterns:?}: {hits}");
+            // Under about one router's seed in a thousand, a lone stranger shares a common word's stamp.
+            let hits = || hits_beside_strangers(key, patterns, stranger);
+            assert!(hits() > 0.9 || hits() > 0.9, "{patterns:?}");
         }
     }
 }
