@@ -320,7 +320,7 @@ fn the_plot_has_a_line_for_each_strategy_in_each_panel() {
 #[test]
 fn the_plot_carries_the_warnings_and_needs_no_writer() {
     let desk = Desk::with(&[("b.tsv", "<a>/+\tq\n"), ("k.txt", "<b>/c\n")]);
-    desk.text(&format!("{} --plot p.svg", OWN_FILES.replace("max", "0")));
+    desk.text(&format!("{} --dialect amqp --plot p.svg", OWN_FILES.replace("max", "0")));
     let svg = desk.read("p.svg");
     assert!(
         svg.contains("Warning: 0.0% of the keys match") && svg.contains("&lt;b&gt;/c"),
