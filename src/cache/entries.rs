@@ -14,7 +14,8 @@ use super::key::{Key, KeyHasher};
 
 /// With fewer, the list of pages would fall out of the nearest cache.
 const PAGE: usize = 16;
-const FEWEST_SETS: usize = 8;
+/// Enough that a handful of keys hardly ever fill one.
+const FEWEST_SETS: usize = 64;
 /// The entries that one miss adds to a new index.
 const LINKS_PER_MISS: usize = 32;
 /// The hand evicts this entry, used or not, if all before it were used.

@@ -85,7 +85,7 @@ impl RouteCache {
     }
 
     /// An empty cache with the same limit on keys, that allocates at most `bytes` in all, or 400 if
-    /// that is more. It needs about 3 KiB to keep any key.
+    /// that is more. It needs about 4 KiB to keep any key.
     ///
     /// An answer takes four bytes for each destination. One that would take over a quarter of the
     /// limit is not kept.

@@ -1,6 +1,8 @@
 //! What calls allocate. What a commit *copies* is counted in `src/table/tests/work.rs`: it goes to
 //! blocks that are reused, which the allocator does not see.
 
+use std::thread;
+
 use mockalloc::record_allocs;
 use topicswap::{Config, Router};
 
@@ -22,19 +24,20 @@ fn a_warm_route_allocates_nothing_up_to_16_destinations_and_once_beyond() {
                 let count = |routes: topicswap::Routes<u32>| {
                     assert_eq!(routes.iter().count(), destinations as usize);
                 };
-                let calls: [&dyn Fn(); 4] = [
+                let calls: [&(dyn Fn() + Sync); 4] = [
                     &|| count(router.route(&key).unwrap()),
                     &|| count(snapshot.route(&key).unwrap()),
                     &|| snapshot.route_many(&[&key], |_, routes| count(routes.unwrap())),
                     &|| assert_eq!(router.has_match(&key), Ok(destinations > 0)),
                 ];
                 for (index, call) in calls.into_iter().enumerate() {
-                    // A cache keeps a key when it comes for the second time.
-                    (0..=u8::from(is_cached)).for_each(|_| call());
-                    let (made, allowed) = (
-                        record_allocs(call).num_allocs(),
-                        u64::from(destinations > 16 && !is_cached),
-                    );
+                    // A new thread's cache has no other keys, and keeps this one the second time.
+                    let warm = || {
+                        (0..=u8::from(is_cached)).for_each(|_| call());
+                        record_allocs(call).num_allocs()
+                    };
+                    let made = thread::scope(|scope| scope.spawn(warm).join().unwrap());
+                    let allowed = u64::from(destinations > 16 && !is_cached);
                     assert!(
                         made <= allowed,
                         "call {index}, {dialect} {patterns:?} × {destinations}: {made}"
