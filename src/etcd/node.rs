@@ -353,11 +353,6 @@ impl<D: Destination> Node<D> {
     pub fn stats(&self) -> Stats {
         self.replica.router.stats()
     }
-
-    /// As [`Router::reclaim`].
-    pub fn reclaim(&self) {
-        self.replica.router.reclaim();
-    }
 }
 
 impl<D: Destination> fmt::Debug for Node<D> {

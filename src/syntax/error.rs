@@ -65,8 +65,6 @@ pub enum SyntaxError {
     WildcardInKey {
         /// Where it is.
         offset: usize,
-        /// The wildcard, or the first character of a longer one.
-        wildcard: char,
         #[doc(hidden)]
         spelling: Wildcard,
     },
@@ -76,8 +74,6 @@ pub enum SyntaxError {
     PartialWildcard {
         /// Where it is.
         offset: usize,
-        /// The wildcard, or the first character of a longer one.
-        wildcard: char,
         #[doc(hidden)]
         spelling: Wildcard,
     },
@@ -87,8 +83,6 @@ pub enum SyntaxError {
     WildcardNotLast {
         /// Where it is.
         offset: usize,
-        /// The wildcard, or the first character of a longer one.
-        wildcard: char,
         #[doc(hidden)]
         spelling: Wildcard,
     },
@@ -133,20 +127,6 @@ pub enum SyntaxError {
         /// How many can be named: those of the pattern, up to 32.
         wildcards: usize,
     },
-}
-
-impl SyntaxError {
-    pub(super) fn wildcard_in_key(offset: usize, spelling: Wildcard) -> Self {
-        Self::WildcardInKey { offset, wildcard: spelling.first_char(), spelling }
-    }
-
-    pub(super) fn partial_wildcard(offset: usize, spelling: Wildcard) -> Self {
-        Self::PartialWildcard { offset, wildcard: spelling.first_char(), spelling }
-    }
-
-    pub(super) fn wildcard_not_last(offset: usize, spelling: Wildcard) -> Self {
-        Self::WildcardNotLast { offset, wildcard: spelling.first_char(), spelling }
-    }
 }
 
 /// Why two patterns were not compared.

@@ -52,12 +52,6 @@ impl Pattern {
         &self.text
     }
 
-    /// The dialect it was written in.
-    #[must_use]
-    pub fn dialect(&self) -> Dialect {
-        self.syntax.grammar.dialect
-    }
-
     /// Whether a router would send `key` to a destination bound with this pattern.
     ///
     /// ```
@@ -186,6 +180,10 @@ impl Pattern {
             _ if self.syntax.grammar != other.syntax.grammar => Err(CompareError::DifferentSymbols),
             _ => Ok(self.syntax.grammar),
         }
+    }
+
+    fn dialect(&self) -> Dialect {
+        self.syntax.grammar.dialect
     }
 
     fn terms(&self) -> Terms<'_> {

@@ -56,7 +56,7 @@ impl Rewrite {
         let wildcards = count_wildcards(&tokens, syntax.grammar).min(NAMED_WILDCARDS);
         let read = |place: Range<usize>| match syntax.grammar.wildcard(&template[place.clone()]) {
             // An AMQP key may have one, but here it can only be a mistake for `$1`.
-            Some(wildcard) => Err(SyntaxError::wildcard_in_key(place.start, wildcard)),
+            Some(spelling) => Err(SyntaxError::WildcardInKey { offset: place.start, spelling }),
             None => read_word(template, place, wildcards),
         };
         let words = Words::new(template, syntax.grammar.separator).map(read);

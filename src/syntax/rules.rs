@@ -166,11 +166,11 @@ impl Syntax {
                 return Err(SyntaxError::EmptyWord { offset: start });
             }
             match grammar.wildcard(word).filter(|_| has_wildcards) {
-                Some(wildcard) if role == Role::Key => {
-                    return Err(SyntaxError::wildcard_in_key(start, wildcard));
+                Some(spelling) if role == Role::Key => {
+                    return Err(SyntaxError::WildcardInKey { offset: start, spelling });
                 }
-                Some(wildcard) if wildcard == grammar.many && start + word.len() < text.len() => {
-                    return Err(SyntaxError::wildcard_not_last(start, wildcard));
+                Some(spelling) if spelling == grammar.many && start + word.len() < text.len() => {
+                    return Err(SyntaxError::WildcardNotLast { offset: start, spelling });
                 }
                 Some(_) => {}
                 // In NATS a wildcard inside a longer word is ordinary text.
@@ -200,11 +200,11 @@ impl Syntax {
             }
             if refuses_wildcards
                 && (byte == one.first_byte() || byte == many.first_byte())
-                && let Some(wildcard) = self.grammar.wildcard_starting(&word[at..])
+                && let Some(spelling) = self.grammar.wildcard_starting(&word[at..])
             {
                 return Err(match role {
-                    Role::Key => SyntaxError::wildcard_in_key(offset, wildcard),
-                    Role::Pattern => SyntaxError::partial_wildcard(offset, wildcard),
+                    Role::Key => SyntaxError::WildcardInKey { offset, spelling },
+                    Role::Pattern => SyntaxError::PartialWildcard { offset, spelling },
                 });
             }
         }

@@ -36,10 +36,6 @@ impl Wildcard {
         self.0[0]
     }
 
-    pub(super) fn first_char(self) -> char {
-        self.as_str().chars().next().expect("it is not empty")
-    }
-
     #[inline]
     pub(super) fn is(&self, word: &[u8]) -> bool {
         match (word, &self.0) {
