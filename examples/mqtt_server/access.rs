@@ -23,7 +23,8 @@ impl Rules {
     /// `acl_file`. A `topic` line belongs to the last `user` above it.
     pub fn parse(text: &str) -> Result<Self, Failure> {
         let (mut users, mut user) = (HashMap::<_, Vec<_>>::new(), None);
-        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        for (number, line) in (1..).zip(text.split(['\n', '\r'])) {
             let (keyword, rest) = first_word(line.trim());
             let (access, filter) = first_word(rest);
             let permissions: &[_] = match (keyword, access) {

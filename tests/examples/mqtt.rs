@@ -230,7 +230,7 @@ fn the_servers_listen_only_on_loopback() {
 #[test]
 fn rules_judge_whole_filters_however_the_file_was_saved() {
     let windows = format!("\u{feff}{}", RULES.replace('\n', " \r\n"));
-    for text in [RULES, &windows, &RULES.replace(' ', "\t ")] {
+    for text in [RULES, &windows, &RULES.replace('\n', "\r"), &RULES.replace(' ', "\t ")] {
         let vet = Rules::parse(text).unwrap().of(&Some("vet".into()));
         let judged = ["barn/+/temp", "barn/#", "+/1/temp", "barn/1/camera", "house/#"]
             .map(|filter| vet.readable(filter).unwrap());
@@ -244,7 +244,9 @@ fn rules_judge_whole_filters_however_the_file_was_saved() {
 #[test]
 fn a_bad_rule_is_named_by_its_line() {
     let error = |text| Rules::parse(text).err().unwrap().to_string();
-    assert_eq!(error("\ntopic deny"), "line 2: invalid filter: it is empty");
+    for text in ["# rules\ntopic deny", "# rules\r\ntopic deny", "# rules\rtopic deny"] {
+        assert_eq!(error(text), "line 2: invalid filter: it is empty");
+    }
     for text in ["user", "topic dney a", "pattern read %u/#"] {
         assert!(error(text).starts_with("line 1: expected `user NAME` or"), "{text}");
     }
