@@ -16,6 +16,8 @@ pub enum Lifetime {
     /// Until it is unbound, or every node that has leased it has left or fallen silent for its
     /// [lease's TTL](crate::etcd::Options::with_lease_ttl). A node that comes back
     /// [restores](crate::etcd::Options::with_restore) it, unless it was unbound meanwhile.
+    ///
+    /// Beside its router, every node keeps the etcd key of each leased binding in memory.
     Leased,
 }
 

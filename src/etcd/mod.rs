@@ -23,7 +23,7 @@
 //! # }
 //! ```
 //!
-//! `docs/etcd.md` gives the guarantees, the stored layout and measurements.
+//! `docs/etcd.md` gives the guarantees, the limits and what happens in each failure.
 
 // Data flows one way. `write` and `lease` send transactions and never change the router. `follow`
 // receives what etcd decided, and applies it to the `copy`. All three reach etcd through `store`, and

@@ -49,8 +49,9 @@ impl Options {
     /// The table under `prefix`, in the cluster whose members listen at `endpoints`.
     ///
     /// An endpoint is `host:port`, with or without `http://` or `https://`. A node talks to one at
-    /// a time, starting with the first. A prefix that does not end in `/` gets one, so that `shop`
-    /// and `shop2` are separate tables.
+    /// a time, starting with the first, so list them in another order on each machine to spread the load.
+    ///
+    /// A prefix that does not end in `/` gets one, so that `shop` and `shop2` are separate tables.
     pub fn new(
         endpoints: impl IntoIterator<Item = impl Into<String>>,
         prefix: impl Into<String>,
@@ -105,6 +106,9 @@ impl Options {
     /// Sets how long [leased](super::Lifetime::Leased) bindings outlast a silent node (default
     /// 15 s). It is rounded up to whole seconds, and to etcd's minimum (2 s by default). etcd
     /// restarts the time at each change of leader.
+    ///
+    /// The node renews its lease every third of the TTL. Keep the other two thirds above the
+    /// [timeout](Self::with_timeout) plus 1 s, which is how long it takes to leave a silent member.
     pub fn with_lease_ttl(mut self, ttl: Duration) -> Self {
         self.lease_ttl = ttl;
         self
@@ -148,7 +152,7 @@ impl Options {
         self
     }
 
-    /// Connects over TLS, trusting the certificate authorities in this PEM text.
+    /// Connects over TLS, trusting the certificate authorities in this PEM text, and not the system's.
     pub fn with_tls(mut self, authority_pem: impl Into<Vec<u8>>) -> Self {
         self.authority_pem = Some(authority_pem.into());
         self
@@ -165,6 +169,9 @@ impl Options {
     }
 
     /// Logs in as an etcd user, whenever the cluster has authentication enabled.
+    ///
+    /// The user needs read and write on the prefix. With read alone, a node can follow an existing
+    /// table, but a [`sync`](super::Node::sync) may read all of it.
     pub fn with_credentials(
         mut self,
         user: impl Into<String>,

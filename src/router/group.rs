@@ -20,6 +20,73 @@ const WALK_PER_TRY: usize = 8;
 ///
 /// Members keep their order while the group does not change. That order is each router's own, so an
 /// index names different members on different nodes, and after a restart.
+///
+/// # Choosing a member
+///
+/// [`choose`](Self::choose) picks at random, and here are three other rules. `sticky` is *rendezvous
+/// hashing*: each member draws a score from the key and its own name, and the highest wins. Nodes with
+/// the same members agree, which they would not with `get(hash % len)`, and when a member leaves only
+/// its own keys move. It and `weighted` take linear time.
+///
+/// ```
+/// use std::collections::HashMap;
+/// use topicswap::{Binding, Group, GroupId, Router};
+///
+/// /// A member's name, and its weight.
+/// type Member<'a> = Binding<'a, String, u32>;
+///
+/// fn in_turn<'a>(group: &Group<'a, String, u32>, turns: &mut HashMap<GroupId, usize>) -> Option<Member<'a>> {
+///     let turn = turns.entry(group.id()).or_default();
+///     *turn = (*turn + 1) % group.len();
+///     group.get(*turn)
+/// }
+///
+/// /// Hash a name that lasts, such as a client's id, and not a connection's number or address.
+/// fn sticky<'a>(group: &Group<'a, String, u32>, key: &str) -> Option<Member<'a>> {
+///     group.iter().max_by_key(|member| (score(key, member.destination()), member.destination()))
+/// }
+///
+/// /// The same in every build. The standard library's hashers do not promise that.
+/// fn score(key: &str, name: &str) -> u64 {
+///     key.bytes().chain([0xff]).chain(name.bytes()).chain([0xff]).fold(0, |hash, byte| {
+///         let product = (hash ^ u64::from(byte)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+///         product ^ product >> 32
+///     })
+/// }
+///
+/// /// `draw` is a random number or a counter. Gives nobody if all the weights are 0.
+/// fn weighted<'a>(group: &Group<'a, String, u32>, draw: u64) -> Option<Member<'a>> {
+///     let weight = |member: &Member| u64::from(*member.value());
+///     let draw = draw.checked_rem(group.iter().map(|member| weight(&member)).sum())?;
+///     let mut passed = 0;
+///     group.iter().find(|member| {
+///         passed += weight(member);
+///         draw < passed
+///     })
+/// }
+///
+/// let [here, there] = [Router::new(), Router::new()];
+/// for (name, weight) in [("ann", 1), ("bob", 2), ("eve", 7)] {
+///     here.join("jobs.*", "crew", name.to_owned(), weight)?;
+///     there.join("jobs.*", "crew", name.to_owned(), weight)?;
+/// }
+/// let (ours, theirs) = (here.matches("jobs.print")?, there.matches("jobs.print")?);
+/// let (crew, their_crew) = (ours.groups().next().unwrap(), theirs.groups().next().unwrap());
+/// let shares = |pick: &mut dyn FnMut(u64) -> String| {
+///     let picked: Vec<_> = (0..3000).map(pick).collect();
+///     ["ann", "bob", "eve"].map(|name| picked.iter().filter(|&other| other == name).count())
+/// };
+/// let name = |member: Option<Member>| member.unwrap().destination().clone();
+///
+/// let mut turns = HashMap::new();
+/// assert_eq!(shares(&mut |_| name(in_turn(&crew, &mut turns))), [1000, 1000, 1000]);
+/// assert_eq!(shares(&mut |n| name(weighted(&crew, n))), [300, 600, 2100]);
+///
+/// let owner = |group, customer: u64| name(sticky(group, &customer.to_string()));
+/// assert!((0..3000).all(|customer| owner(&crew, customer) == owner(&their_crew, customer)));
+/// assert!(shares(&mut |customer| owner(&crew, customer)).iter().all(|share| (900..1100).contains(share)));
+/// # Ok::<(), topicswap::Error>(())
+/// ```
 pub struct Group<'a, D, V = ()> {
     pub(super) table: &'a Table<D, V>,
     pub(super) rows: SmallVec<[Row<'a>; 1]>,
@@ -63,7 +130,8 @@ impl<'a, D, V> Group<'a, D, V> {
     }
 
     /// One of the members that `accepts` says yes to, each as likely as any other, or `None` if it
-    /// says no to all.
+    /// says no to all. Going on to the next from a random member would be unfair: it would give the
+    /// whole share of each rejected one to its neighbour.
     ///
     /// It tries random members first, so it is quick when most are accepted. Otherwise it asks
     /// about every one. `accepts` may be asked about a member more than once.

@@ -1,4 +1,4 @@
-//! The `topicswap` command. It uses only the library's public interface.
+//! The `topicswap` command, which is a crate of its own beside the library.
 //!
 //! `input` reads a file, through `bindings_file` or `definitions`, into the `model`. `publisher`
 //! takes single messages through the model, and `flow` whole sets of keys. `route`, `explain`,

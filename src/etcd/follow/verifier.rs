@@ -5,6 +5,8 @@
 //! first needs a compaction past the last verified revision, which one small read rules out. The
 //! second needs a new connection. Either calls for a full comparison, and in between, the count of
 //! keys guards against faults that nobody knows of.
+//!
+//! The dropped events are etcd's issues 18089 and 19179, which 3.4.36 and 3.5.18 mend.
 
 use std::convert::Infallible;
 use std::time::Duration;

@@ -13,6 +13,10 @@
 //! destination or a group is written `<length>:<bytes>`, which makes any bytes safe without
 //! escaping. `-`, `.` and `/` are consecutive bytes, so all of a destination's keys are one range,
 //! with the claims first. All the claims on one binding are a range too.
+//!
+//! Lengths are decimal, and an owner is the id of its etcd lease in 16 hexadecimal digits. A record's
+//! value is `keep=<seconds>` or `until=<Unix time>`, and a marker's is empty. A plain key that is on an
+//! etcd lease, as earlier releases wrote them, is read as a leased binding.
 
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;

@@ -1,7 +1,18 @@
 //! What RabbitMQ refuses or ignores in one entry of definitions, whatever the others are.
 //!
 //! Plugins and later releases add names, so one that is unknown is reported only if it is nearly a
-//! known one.
+//! known one. What is marked † is not reported in a file from after 4.3, and nothing is in LavinMQ's.
+//! "From" spares a file that states an earlier `rabbit_version`.
+//!
+//! | In | Refused |
+//! |---|---|
+//! | Any entry | No `vhost` in a file for a whole broker, or one that `vhosts` does not list; `null` in an argument |
+//! | An exchange | No type, or a misspelt one; a delayed one with no `x-delayed-type`; `hash-header` with `hash-property`; a property that cannot be hashed† |
+//! | An exchange or queue | A name that starts with `amq.` |
+//! | A queue | A misspelt type; an argument of another type of queue†; a dead-letter key with no dead-letter exchange; from 4.3 by default, not being durable |
+//! | A binding | No `destination_type`; a consistent-hash key that is no weight, or from 4.2.6 is over 10,000; any key on `x-local-random`; `amq.rabbitmq.event` or `amq.rabbitmq.log` outside `/`, unless the broker is set up so |
+//! | A policy | No name or definition; a misspelt `apply-to` or key; a key that is only an argument†; from 4.0, `ha-mode` and its like |
+//! | A setting | A value of the wrong type, or a misspelt one; one out of range or not among the choices†; from 4.3 by default, a master locator |
 
 use std::fmt::Display;
 

@@ -1,4 +1,17 @@
 //! Adds the entries of definitions to the model one by one, noting what is wrong with each.
+//!
+//! Where a broker would refuse the file, the model has what the author evidently meant.
+//!
+//! | In the file | How it is read |
+//! |---|---|
+//! | `amq.*` exchanges | They exist without being declared. |
+//! | Any other binding from or to something undeclared, a misspelt field or argument, a direct or topic binding with no `routing_key`, a transient or auto-delete quorum queue or stream | Ignored with a warning, since it has no effect on a broker. |
+//! | Two different declarations of a name | The first counts, or for a policy the last, with a warning. |
+//! | A name or key over 255 bytes, or an unknown `x-match` | An error. |
+//! | No `vhost` | The exported virtual host, or the only one listed, or `/`. |
+//! | No `type` | Direct, with a warning. |
+//! | No `destination_type` | A queue, unless only an exchange has that name. |
+//! | No `arguments`, or `[]` | Empty. |
 
 use std::collections::BTreeMap;
 

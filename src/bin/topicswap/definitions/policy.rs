@@ -1,6 +1,15 @@
-//! What policies do to exchanges and queues. Of those that match a name, only the one of highest
-//! priority applies, even if it says nothing on the subject. So does one operator policy, which can
-//! only limit a queue. An exchange that an argument names overrides that of a policy.
+//! What policies do to exchanges and queues.
+//!
+//! - Of those that match a name, only the one of highest priority applies, even if it says nothing on
+//!   the subject. So does one operator policy, which can only limit a queue.
+//! - Of several time, length or delivery limits, the lowest holds. Otherwise an operator policy
+//!   overrides a policy, and an argument overrides both, except for a quorum queue's `overflow`.
+//! - A policy passes over a queue whose type lacks any of its settings. `broker.rs` has the table of
+//!   what each type accepts. A plugin's type is taken to accept everything.
+//! - Patterns match bytes, so `^\w+$` does not match `café`.
+//!
+//! A queue's type is its `x-queue-type`. Without one, a durable queue that is not auto-delete has the
+//! `default_queue_type` in its virtual host's `metadata`, and any other is classic.
 
 use foldhash::HashSet;
 use serde_json::Value;
