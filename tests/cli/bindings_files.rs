@@ -37,6 +37,7 @@ fn every_usual_form_gives_the_same_answer() {
         ),
         ("ctl.tsv", "destination_name\trouting_key\naudit\t#\neu_team\torder.*.eu\n"),
         ("no-header.tsv", "order.*.eu\teu_team\ntopic\tclient\n#\taudit\n"),
+        ("old-mac.csv", "sep=|\rorder.*.eu|eu_team\r#|audit\r"),
         ("notes.csv", "key,queue,note\norder.*.eu,eu_team,\"one\r\ntwo\"\n\"\",blank\n#,audit\n"),
         ("braces.tsv", "{tenant}.x\tother\norder.*.eu\teu_team\n#\taudit\n"),
     ];
@@ -83,7 +84,7 @@ fn a_guess_is_announced_or_refused() {
 #[test]
 fn anything_else_is_refused_with_the_line_and_the_cause() {
     let long = format!("a\tq\n{}\tq\n", "p".repeat(256));
-    let cases: [(&str, &[u8], &str, &str); 23] = [
+    let cases: [(&str, &[u8], &str, &str); _] = [
         ("b.csv", b"exchange,key,queue\ne,a,q\nf,a,q\n", ":3", "one exchange"),
         ("b.csv", b"pattern,queue,owner\na,q,me,too\n", ":2", "the header has 3"),
         ("b.tsv", b"a\tq\r\n\r\n\r\nlonely\r\n", ":4", "one word"),
@@ -100,7 +101,10 @@ fn anything_else_is_refused_with_the_line_and_the_cause() {
         ("b.txt", b"order.# audit\npattern destination\na q\n", ":2", "is line 1 a title"),
         ("b.tsv", b"a\tq\ncaf\xe9\tq\n", ":2", "UTF-8"),
         ("b.tsv", b"a\0\t\0q\0", ":1", "NUL"),
+        ("b.tsv", b"a\tq\r\rlonely\r", ":3", "one word"),
         ("b.csv", b"a,q\n,r\n", ":2", "merged cell"),
+        ("b.csv", b"key,queue,note\na,q,\n,r,\"\"\n", ":3", "merged cell"),
+        ("b.csv", b"a,q\n,\"r \"\"2\"\"\"\n", ":2", "merged cell"),
         ("b.tsv", b"key\tqueue\na\tq\n\tr\n", ":3", "merged cell"),
         ("b.csv", b"queue,key\nq, \"a\"\n", ":2", "whole field"),
         ("b.csv", b"key,queue,note\na,q,\"5\nb,q,\"x\"\n", ":2", "does not close"),
@@ -241,4 +245,13 @@ fn another_dialect_must_be_named() {
         let lint = run(&["lint", path]);
         assert!(lint.code == 1 && lint.stdout.contains(option), "{lint:?}");
     }
+}
+
+#[test]
+fn a_share_prefix_and_a_group_column_can_name_one_group() {
+    let mixed = file("b.csv", "filter,client,group\n$share/crew/jobs,ann,\njobs,bob,crew\n");
+    assert_eq!(
+        run(&["route", &mixed.path, "--dialect", "mqtt", "--json", "jobs"]).clean(),
+        "{\"key\":\"jobs\",\"destinations\":[],\"one_of\":[[\"ann\",\"bob\"]]}\n"
+    );
 }

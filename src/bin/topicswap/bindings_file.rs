@@ -89,7 +89,7 @@ struct Header {
     group: Option<usize>,
     /// A column that would tell exchanges apart.
     exchange: Option<usize>,
-    /// Its columns with a name.
+    /// How many of its columns have a name.
     width: usize,
 }
 
@@ -153,13 +153,13 @@ impl File {
         ensure!(!is_label, "this reads as YAML or a message; if it is a binding, use a tab");
         let may_be_header = is_first && row.column("pattern routing_key destination").is_some();
         ensure!(!may_be_header, "this line seems to name the columns. {NAME_THEM}");
-        let is_quoted = || row.written.contains(&format!("\"{written}\""));
+        let is_quoted = || self.is_pattern_quoted(row, written);
         let is_padded = written.trim_matches(' ') != written && !is_quoted();
         let pattern = text::keep(if is_padded { written.trim_matches(' ') } else { written });
-        self.padded = self.padded.or(is_padded.then_some(row.line));
         let is_sheet = self.header.is_some() || !row.written.contains('\t');
         let may_be_merged = pattern.is_empty() && is_sheet && !self.bindings.is_empty();
         ensure!(!may_be_merged || is_quoted(), "the pattern is {}", table::BLANK);
+        self.padded = self.padded.or(is_padded.then_some(row.line));
         let (dialect, shown) = (self.syntax.dialect, Code(pattern));
         let (_, filter) =
             self.syntax.config.split_shared(pattern).map_err(|error| match error {
@@ -175,12 +175,24 @@ impl File {
         let named = self.header.and_then(|it| row.fields.get(it.group?)).map(str::trim);
         let group = match named.filter(|name| !name.is_empty()) {
             _ if share > 0 => Some(pattern),
-            Some(it) if dialect == Dialect::Mqtt => Some(text::keep(&format!("{it}/{filter}"))),
+            // In MQTT a group is a name and a filter, whether a column or a prefix gives the name.
+            Some(name) if dialect == Dialect::Mqtt => {
+                Some(text::keep(&["$share", name, filter].join(self.syntax.separator)))
+            }
             name => name.map(text::keep),
         };
         let binding = Binding { pattern, share, group, destination, ..Binding::default() };
         self.bindings.push(Binding { origin: Origin::Line(row.line), ..binding });
         Ok(())
+    }
+
+    /// Whether the field of `row` that holds `pattern` is in quotes.
+    fn is_pattern_quoted(&self, row: &Row, pattern: &str) -> bool {
+        let quoting = row.quoting().unwrap_or_default();
+        match self.header {
+            Some(header) if header.width > 2 => quoting.get(header.pattern) == Some(&true),
+            _ => row.fields.iter().zip(quoting).any(|(it, is_quoted)| is_quoted && it == pattern),
+        }
     }
 
     /// The pattern and the destination of a row that has other columns too.

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fmt::Display;
 
+// Set by `give_up`, so that a gate cannot pass on a search that was cut short.
 thread_local!(static HAS_GIVEN_UP: Cell<bool> = const { Cell::new(false) });
 
 /// Warns of work that is left undone. From then on, to find nothing is no pass.

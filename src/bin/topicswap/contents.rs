@@ -14,9 +14,9 @@ pub const HOW_TO_EXPORT: &str = "export definitions as JSON, with `GET /api/defi
     YAML is not read, and what `rabbitmqctl list_bindings` or `rabbitmqadmin` prints lacks the exchange types";
 
 pub struct Contents {
-    /// At least one.
+    /// By name. There is at least one.
     pub vhosts: BTreeMap<Str, Vhost>,
-    /// Older exports of a single virtual host do not say which it was.
+    /// Whether the file names its virtual hosts. Older exports of a single one do not.
     pub names_a_vhost: bool,
     pub faults: Vec<Fault>,
 }

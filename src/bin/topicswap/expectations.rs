@@ -88,7 +88,8 @@ pub fn read(path: &Path) -> Result<Vec<Expectation>> {
     Ok(all)
 }
 
-/// A misspelt column would weaken the test unseen, so it is refused.
+/// The usual name of the column with this title. A misspelt one would weaken the test unseen, so it
+/// is refused.
 fn column(title: &str) -> Result<Str> {
     let first = |names: Str| names.split(' ').next().unwrap_or_default();
     let found = COLUMNS.into_iter().find(|names| table::is_called(title, names));
@@ -97,7 +98,7 @@ fn column(title: &str) -> Result<Str> {
     found.map(first).with_context(|| format!("the column {} is none of {known}", Code(title)))
 }
 
-/// If the file `quotes_all` its fields, quotes around a blank key say nothing.
+/// Reads one expectation. If the file `quotes_all` its fields, quotes around a blank key say nothing.
 fn parse(row: &Row, columns: &[Str], quotes_all: bool) -> Result<Expectation> {
     let mut expected = Expectation { line: row.line, ..Expectation::default() };
     // With more columns, a field too many or too few would put a name under the wrong one.

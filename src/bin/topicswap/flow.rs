@@ -70,7 +70,7 @@ impl Flow {
         let is_closed = |it: &Exchange| it.internal && it.source == Source::Declared;
         reach(vec![end], |target, next| {
             match target {
-                // The file shows all that can send only to an internal exchange that it declares.
+                // Any key may come to an exchange, unless the file declares it as internal.
                 Target::Exchange(name) => is_open |= !is_closed(&exchanges[name]),
                 // The default exchange brings a queue its own name.
                 Target::Queue(name) if target != end => _ = keys.insert(KeySet::Exactly(name)),

@@ -83,7 +83,8 @@ impl Stream {
     }
 }
 
-/// Taken as a key, a row of a table or several lines run together would quietly match nothing.
+/// The key on a line. It refuses a row of a table, or several lines run together, which as a key
+/// would quietly match nothing.
 fn check(line: &[u8]) -> Result<&str> {
     let key = str::from_utf8(line).map_err(|_| anyhow!("the key is not UTF-8 text"))?;
     let cause = match line.iter().find(|byte| b"\t\r\0".contains(byte)) {

@@ -231,7 +231,7 @@ pub struct Binding {
     pub group: Option<Str>,
     pub destination: Str,
     pub to_exchange: bool,
-    /// The export lacks its queue, which was either exclusive or is gone.
+    /// Whether the export lacks its queue, which was either exclusive or is gone.
     pub is_doubtful: bool,
     pub arguments: Fields,
 }

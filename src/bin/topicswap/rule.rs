@@ -29,7 +29,8 @@ pub enum Rule {
     TooManyHashes,
     /// An empty key on a topic exchange, which matches only the empty key
     EmptyKey,
-    /// A key or `x-match` on an exchange that does not read it; keys count only if they differ or have a wildcard
+    /// A key or `x-match` on an exchange that does not read it; keys count only if they differ or
+    /// have a wildcard
     IgnoredSelector,
     /// A headers binding in which no condition counts; `x-` names need `all-with-x` or `any-with-x`
     NoConditions,
@@ -60,9 +61,11 @@ pub enum Rule {
     /// Dead letters whose key reaches no queue; without a dead-letter key, that must hold for every
     /// key that can reach the queue
     UnroutableDeadLetter,
-    /// An expired message comes back to its queue, and is dropped; at-least-once dead-lettering is spared
+    /// An expired message comes back to its queue, and is dropped; at-least-once dead-lettering is
+    /// spared
     DeadLetterCycle,
-    /// A delivery limit on a queue that has no dead-letter exchange; the default of quorum queues is spared
+    /// A delivery limit on a queue that has no dead-letter exchange; the default of quorum queues is
+    /// spared
     DeliveryLimit,
     /// A binding to an exchange from which none of its keys goes on to a queue; allow it if consumers
     /// bind exclusive queues when they connect

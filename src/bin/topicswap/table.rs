@@ -7,7 +7,7 @@ use csv::{ReaderBuilder, StringRecord};
 
 use crate::text;
 
-/// Spreadsheets save the text of a merged cell in its first row only.
+/// Why a blank field is refused. Spreadsheets save the text of a merged cell in its first row only.
 pub const BLANK: &str = r#"blank, as under a merged cell; the empty one is written """#;
 /// How many rows of titles may stand above a header.
 const LONGEST_PREAMBLE: usize = 20;
@@ -17,7 +17,7 @@ pub struct Row<'a> {
     pub line: usize,
     pub written: &'a str,
     pub fields: StringRecord,
-    /// Otherwise it has no tab, and its fields are its words.
+    /// Whether a tab or CSV's delimiter parts its fields. If not, its fields are its words.
     pub is_delimited: bool,
 }
 
@@ -26,7 +26,7 @@ impl Row<'_> {
         self.fields.iter().filter(|field| !field.trim().is_empty())
     }
 
-    /// Of a header: the column with the earliest of these names, which have spaces between them.
+    /// The column of a header that has the earliest of `names`, which is a list with spaces.
     pub fn column(&self, names: &str) -> Option<usize> {
         names.split(' ').find_map(|name| self.fields.iter().position(|it| is_called(it, name)))
     }
@@ -60,13 +60,13 @@ impl Row<'_> {
 /// Whether a column's title is one of `names`, but for case, spaces, `_` and `-`.
 pub fn is_called(title: &str, names: &str) -> bool {
     fn letters(text: &str) -> impl Iterator<Item = u8> {
-        text.bytes().filter(|it| !b" _-\r\n".contains(it)).map(|it| it.to_ascii_lowercase())
+        text.bytes().filter(|it| !b" _-\n".contains(it)).map(|it| it.to_ascii_lowercase())
     }
     names.split(' ').any(|name| letters(title).eq(letters(name)))
 }
 
 /// Hands the header, if there is one, and then each row to `take`. Titles are left out: what stands
-/// above the header or is underlined at the top, unless it `is_data`.
+/// above the header or is underlined at the top, unless it `is_data`. Lines end with LF.
 pub fn read(
     path: &Path,
     contents: &str,
@@ -88,7 +88,7 @@ pub fn read(
             ensure!(!row.written.contains('\0'), "found a NUL byte; save the file as UTF-8 text");
             let is_title = index < titles || (header.is_some() && row.is_underline());
             let has_quotes = row.is_delimited && !is_title && row.written.contains('"');
-            if has_quotes || row.written.contains(['\r', '\n']) {
+            if has_quotes || row.written.contains('\n') {
                 let is_closed = row.is_delimited && row.quoting().is_some();
                 ensure!(is_closed, "a quote does not close, or does not enclose its whole field");
             }
@@ -108,7 +108,7 @@ pub fn read(
     Ok(())
 }
 
-/// `csv` is the delimiter of a CSV file.
+/// The rows of a file. `csv` is its delimiter if it is CSV.
 fn rows(contents: &str, csv: Option<u8>) -> impl Iterator<Item = Row<'_>> {
     let mut reader = ReaderBuilder::new()
         .delimiter(csv.unwrap_or(b'\t'))
@@ -120,13 +120,13 @@ fn rows(contents: &str, csv: Option<u8>) -> impl Iterator<Item = Row<'_>> {
         reader.read_record(&mut fields).expect("text in memory reads").then_some(())?;
         // The reader's positions take in the line ends on both sides of a record.
         let raw = &contents[start.byte() as usize..reader.position().byte() as usize];
-        let written = raw.trim_start_matches(['\r', '\n']);
-        let line = start.line() as usize + raw[..raw.len() - written.len()].matches('\n').count();
+        let written = raw.trim_start_matches('\n');
+        let line = start.line() as usize + raw.len() - written.len();
         let is_delimited = csv.is_some() || fields.len() > 1;
         if !is_delimited {
             fields = written.split_ascii_whitespace().collect();
         }
-        Some(Row { line, written: written.trim_end_matches(['\r', '\n']), fields, is_delimited })
+        Some(Row { line, written: written.trim_end_matches('\n'), fields, is_delimited })
     };
     std::iter::from_fn(next).filter(|row| {
         row.filled().next().is_some() && (row.line > 1 || stated_delimiter(row.written).is_none())

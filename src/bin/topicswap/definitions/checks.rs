@@ -38,7 +38,7 @@ pub struct Checks {
     pub is_lavinmq: bool,
     /// RabbitMQ's release. A file that does not say has zeros.
     pub release: [u32; 3],
-    /// That of the entry being read.
+    /// The place of the entry being read.
     pub site: Site,
     pub faults: Vec<Fault>,
 }
@@ -63,7 +63,7 @@ impl Checks {
         }
     }
 
-    /// For what older releases accept. A file that states no release may be for any.
+    /// Refuses `what` if the file is for `release` or later. One that states no release may be for any.
     fn refuse_from(&mut self, release: &str, what: &str, fix: &str) {
         if self.release >= broker::release(release) || self.release == [0; 3] {
             self.refuse(format_args!("{what} from {release}"), fix);

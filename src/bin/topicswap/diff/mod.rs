@@ -34,7 +34,7 @@ Examples:
   topicswap diff examples/logs.json examples/logs-next.json
   topicswap diff examples/logs.json examples/logs-added.json --import
 
-Exit status: 0 for no difference, 1 for some, 2 on bad input or a spent budget.";
+Exit status: 0 for no difference, 1 for some, 2 on bad input or if an incomplete search finds none.";
 
 /// Show who gains or loses which messages between two files
 #[derive(clap::Args)]

@@ -27,7 +27,8 @@ Examples:
   topicswap lint examples/definitions.json --json --allow dead-end-exchange
   topicswap lint examples/definitions.json --exchange orders --keys examples/keys.txt
 
-Exit status: 0 when clean (advice aside), 1 on warnings, 2 on bad input or a spent budget.";
+Exit status: 0 when clean (advice aside), 1 on warnings, 2 on bad input or if an incomplete search
+finds nothing.";
 
 /// Find bindings that lose messages silently, or waste a broker
 #[derive(clap::Args)]
