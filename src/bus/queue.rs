@@ -22,8 +22,8 @@ pub enum Overflow {
     Disconnect,
 }
 
-/// A queue is *closed* once its subscriber has gone or been disconnected. It then gives every
-/// message back.
+/// The publishers' end of a queue. A queue is *closed* once its subscriber has gone or been
+/// disconnected. It then gives every message back.
 pub(super) enum Queue<M> {
     Lossless(Sender<M>),
     /// A channel has no call to close it, so a publisher does that by taking the ends away.
@@ -111,7 +111,8 @@ fn if_open<M>(ends: &Option<Ends<M>>) -> Option<&Ends<M>> {
     ends.as_ref().filter(|ends| ends.sender.receiver_count() > ends.evictor.iter().len())
 }
 
-/// Gives the message that `message` has evicted, if any, or else `message` itself as an error.
+/// Puts `message` in a lossy queue, and gives the message that it has evicted, if any. Gives `message`
+/// back as an error if the queue is now closed.
 fn put_or_lose<M>(ends: &Mutex<Option<Ends<M>>>, message: M) -> Result<Option<M>, M> {
     let mut guard = ends.lock();
     let Some(Ends { sender, evictor, missed }) = if_open(&guard) else { return Err(message) };

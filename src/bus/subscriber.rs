@@ -9,7 +9,7 @@ use crate::{Dialect, Group, Router};
 
 pub(super) struct Subscriber<T> {
     pub queue: Queue<Parcel<T>>,
-    /// Its subscription has this very `Arc`, whose address tells subscribers apart.
+    /// The pattern, in the `Arc` that its subscription also has. The address tells subscribers apart.
     pub pattern: Arc<String>,
     pub group: Option<Arc<str>>,
     /// Whether every message for it has its pattern as the key, and can go to nobody else instead.

@@ -87,7 +87,7 @@ impl<'a, T: Send + Sync + 'static> SubscriptionBuilder<'a, T> {
     }
 }
 
-/// Such a pattern matches its own text, and captures nothing of it.
+/// Whether `pattern` has no wildcard. Such a pattern matches its own text, and captures nothing of it.
 fn has_no_wildcard(pattern: &str, config: &Config) -> bool {
     let Ok(parsed) = config.parse_pattern(pattern) else { return false };
     matches!(parsed.captures(pattern), Ok(Some(captures)) if captures.is_empty())
@@ -100,10 +100,10 @@ fn has_no_wildcard(pattern: &str, config: &Config) -> bool {
 #[must_use = "dropping it unsubscribes"]
 pub struct Subscription<T: Send + Sync + 'static> {
     receiver: Receiver<Parcel<T>>,
-    /// Has the waker of the task that last found the queue empty.
+    /// The wait of the task that last found the queue empty. It holds that task's waker.
     waiting: Option<RecvFut<'static, Parcel<T>>>,
     missed: Arc<AtomicU64>,
-    /// Last, so that publishers find the queue closed while the binding is still there.
+    /// Dropped last, so that publishers find the queue closed while the binding is still there.
     binding: Bound<T>,
 }
 
@@ -172,8 +172,8 @@ impl<T: Send + Sync + 'static> Drop for Bound<T> {
             batch.unbind_all(Subscriber::equal_to(&self.pattern));
             batch
         };
-        // The first is done on the spot unless another writer is busy. A future that is dropped may
-        // not be applied, but a batch that is submitted will be, and this router refuses none.
+        // `commit_async` unbinds on the spot unless another writer is busy. If one is, the dropped
+        // future may not be applied, but a submitted batch will be, and this router refuses none.
         if router.commit_async(unbind()).now_or_never().is_none() {
             drop(router.submit(unbind()));
         }

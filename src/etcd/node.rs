@@ -45,7 +45,7 @@ pub struct Node<D: Destination> {
 }
 
 struct Life {
-    /// Dropping it aborts them.
+    /// The node's background tasks. Dropping the set aborts them.
     tasks: JoinSet<()>,
     /// Whether a `leave` has succeeded. One that failed has stopped the node all the same.
     has_left: bool,

@@ -33,13 +33,14 @@ pub struct Options {
     pub(super) user_and_password: Option<(String, String)>,
 }
 
-/// Keeps deadlines far from overflowing an `Instant`, and a lease within what etcd grants.
+/// The longest timeout or TTL. It keeps deadlines far from overflowing an `Instant`, and a lease within
+/// what etcd grants.
 const LONGEST_WAIT: Duration = Duration::from_hours(365 * 24);
 
-/// Leaves room for any write to one binding, inside the transaction that writes share.
+/// The least `--max-txn-ops` with room for any write to one binding, inside a shared transaction.
 const FEWEST_TXN_OPS: usize = 16;
 
-/// etcd applies nothing else during a transaction, and this many changes take it well under a second.
+/// The most changes in a write. etcd applies nothing else meanwhile, and takes well under a second.
 const MOST_CHANGES: usize = 6_000;
 
 /// The default restore window, in lease TTLs.
@@ -49,7 +50,8 @@ impl Options {
     /// The table under `prefix`, in the cluster whose members listen at `endpoints`.
     ///
     /// An endpoint is `host:port`, with or without `http://` or `https://`. A node talks to one at
-    /// a time, starting with the first, so list them in another order on each machine to spread the load.
+    /// a time, starting with the first, so list them in another order on each machine to spread the
+    /// load.
     ///
     /// A prefix that does not end in `/` gets one, so that `shop` and `shop2` are separate tables.
     pub fn new(

@@ -17,7 +17,8 @@ use super::view::View;
 pub(crate) struct Shared {
     pub options: Options,
     pub layout: Layout,
-    /// Set before the node has caught up, so that its lease is renewed during a long reload.
+    /// The member in use. It is set before the node has caught up, so that the lease is renewed during a
+    /// long reload.
     pub connection: watch::Sender<Option<Connection>>,
     pub state: watch::Sender<State>,
     /// Whether the node refuses to route. It is written under the state's lock, and is all that a
@@ -26,7 +27,7 @@ pub(crate) struct Shared {
 }
 
 pub(crate) struct State {
-    /// The router shows at least this.
+    /// The state of the table. The router shows its revision, or a later one.
     pub view: View,
     pub stale: Option<Stale>,
     /// Whether a watch is open, so that the node would come to show a write. It may still be stale.
@@ -78,7 +79,8 @@ impl State {
         self.cause().filter(|cause| !matches!(cause, Error::Unavailable { .. }))
     }
 
-    /// Stopping is final, whatever a task that is still winding down reports.
+    /// Records why the node is stale. Stopping is final, whatever a task that is still winding down
+    /// reports.
     fn set_stale(&mut self, cause: Error) {
         if !self.is_stopped() {
             let since = self.stale_since().unwrap_or_else(SystemTime::now);

@@ -59,7 +59,7 @@ impl View {
         self.standing(self.me)
     }
 
-    /// If not, none can appear without moving the fence.
+    /// Whether the table can have claims. If not, none can appear without moving the fence.
     pub fn may_have_claims(&self) -> bool {
         self.format.features.owners || self.owners.values().any(|owner| owner.claims > 0)
     }

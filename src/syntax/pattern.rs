@@ -41,7 +41,7 @@ impl Pattern {
         Ok(Self::checked(text.into(), syntax))
     }
 
-    /// `text` is valid in `syntax`.
+    /// Wraps `text`, which the caller has checked against `syntax`.
     pub(crate) fn checked(text: Box<[u8]>, syntax: Syntax) -> Self {
         Self { text, syntax }
     }
@@ -196,7 +196,8 @@ impl Pattern {
         all
     }
 
-    /// Leaves out the limits, so that a listed pattern equals the same one parsed.
+    /// What patterns are compared by. It leaves out the limits, so that a listed pattern equals the
+    /// same one parsed.
     fn identity(&self) -> (&[u8], Grammar) {
         (&self.text, self.syntax.grammar)
     }

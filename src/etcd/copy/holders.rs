@@ -21,7 +21,8 @@ pub(crate) struct Claim {
 
 #[derive(Default)]
 pub(crate) struct Holders {
-    /// It is leased if it is on an etcd lease, which is how tables without owners store that.
+    /// The binding's plain key, if it exists. Earlier releases leased a binding by putting this key on
+    /// an etcd lease.
     pub plain: Option<Bound>,
     claims: SmallVec<[Claim; 1]>,
 }
@@ -36,7 +37,7 @@ impl Holders {
         self.claims.iter().find(|claim| claim.owner == owner)
     }
 
-    /// If not, the router knows all that there is to know of the binding.
+    /// Whether any of the keys is leased. If not, the router knows all there is to know of the binding.
     pub fn is_leased(&self) -> bool {
         let is_leased = |bound: &Bound| bound.lifetime == Lifetime::Leased;
         !self.claims.is_empty() || self.plain.as_ref().is_some_and(is_leased)

@@ -43,13 +43,14 @@ impl Event {
 pub(crate) trait Route<D>: FnMut(&[u8], Subscription<'_, D>, Option<Value>) {}
 impl<D, F: FnMut(&[u8], Subscription<'_, D>, Option<Value>)> Route<D> for F {}
 
+/// What a node keeps of etcd's keys beside its router.
 pub(crate) struct Mirror {
     pub view: View,
-    /// By plain key.
+    /// The keys that hold each leased binding, by its plain key.
     pub leased: BTreeMap<Key, Holders>,
     /// The revision at which each key that is not a binding was last written.
     pub other_keys: BTreeMap<Key, i64>,
-    /// By plain key.
+    /// The value of each lapsed binding that the user has yet to take, by its plain key.
     pub lapsed: BTreeMap<Key, Value>,
 }
 
@@ -59,7 +60,8 @@ impl Mirror {
         Self { view: View::new(me), leased, other_keys, lapsed }
     }
 
-    /// Fails on a format record that is not this table's.
+    /// Takes in one event, and tells `route` of each binding that it affects. Fails on a format record
+    /// that is not this table's.
     pub fn take_in<D: Destination>(
         &mut self,
         shared: &Shared,
@@ -120,7 +122,7 @@ impl Mirror {
         };
     }
 
-    /// Returns the value with which the binding now routes.
+    /// Stores or removes a plain key. Returns the value with which its binding now routes.
     fn set_plain(&mut self, plain: &[u8], stored: Option<&KeyValue>) -> Option<Value> {
         let bound = stored.map(|entry| {
             self.lapsed.remove(plain);
@@ -130,7 +132,7 @@ impl Mirror {
         self.change_holders(plain, |holders| holders.plain = bound)
     }
 
-    /// Returns the value with which the binding now routes.
+    /// Stores or removes a claim. Returns the value with which its binding now routes.
     fn set_claim(
         &mut self,
         plain: &[u8],
@@ -148,6 +150,8 @@ impl Mirror {
         self.change_holders(plain, |holders| holders.set_claim(owner, claim))
     }
 
+    /// Changes the keys that hold a binding, and returns the value with which it now routes.
+    ///
     /// A first claim always comes with the deletion of the plain key, so a binding that had no
     /// holders here starts with none.
     fn change_holders(&mut self, plain: &[u8], change: impl FnOnce(&mut Holders)) -> Option<Value> {

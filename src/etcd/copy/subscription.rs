@@ -14,7 +14,8 @@ pub(crate) struct Subscription<'key, D> {
 }
 
 impl<'key, D: Destination> Subscription<'key, D> {
-    /// Fails with the reason to skip the key: one bad name would make the router refuse its batch.
+    /// Checks a name from etcd. The error is the reason to skip its key, since one bad name would make
+    /// the router refuse a whole batch.
     pub fn read(name: Name<'key>, config: &Config) -> Result<Self, String> {
         let (Name { destination, group, pattern }, syntax) = (name, &config.syntax);
         syntax.check_grammar(pattern).map_err(|cause| format!("invalid pattern: {cause}"))?;

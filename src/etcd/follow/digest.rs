@@ -54,8 +54,8 @@ impl Digest {
         finish.await.map_err(|_| Error::Stopped)
     }
 
-    /// A leased binding counts as the keys that hold it. So this takes away what the router will add
-    /// for it, and the sum is right only if the two agree.
+    /// The mirror's part of the digest. A leased binding counts as the keys that hold it, so this takes
+    /// away what the router will add for it. The sum is then right only if mirror and router agree.
     fn of_mirror(mirror: &Mirror, layout: &Layout) -> Self {
         let mut digest = Self {
             revision: mirror.view.revision,

@@ -20,9 +20,9 @@ use crate::etcd::error::Error;
 use crate::etcd::store::fault::{Fault, Interruption};
 use crate::etcd::store::reads::Store;
 
-/// Also how soon a member that has stalled or lost its quorum is asked something.
+/// The time between checks. A check also finds out that a member has stalled or lost its quorum.
 const CHECK_EVERY: Duration = Duration::from_secs(1);
-/// Rarer, because etcd walks every key of the table to count them.
+/// The time between counts. It is longer, because etcd walks every key of the table to count them.
 const COUNT_EVERY: Duration = Duration::from_secs(30);
 /// How long to leave the watch to deliver a revision, before reading the whole table instead.
 const WATCH_DELAY: Duration = Duration::from_millis(250);

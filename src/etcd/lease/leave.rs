@@ -13,7 +13,8 @@ use crate::etcd::store::connection::Connection;
 use crate::etcd::store::fault::Fault;
 use crate::etcd::store::layout::{Layout, Owner};
 
-/// Safe to repeat, and to arrive late, since no name is used twice.
+/// The transaction that retires `owner`. It is safe to repeat, and to arrive late, since no owner's
+/// name is used twice.
 pub(crate) fn retirement(layout: &Layout, owner: Owner) -> Txn {
     let keys = [layout.record_key(owner), layout.marker_key(owner)];
     Txn::new().and_then(keys.map(|key| TxnOp::delete(key, None)))

@@ -10,7 +10,7 @@ use crate::etcd::backoff::Backoff;
 use crate::etcd::state::Shared;
 use crate::etcd::store::connection::Connection;
 
-/// etcd grants no lease shorter than a second.
+/// The least time between renewals. etcd grants no lease shorter than a second.
 const SHORTEST_PERIOD: Duration = Duration::from_millis(250);
 
 pub(crate) async fn run(shared: &Shared) {

@@ -19,9 +19,9 @@ use crate::etcd::store::layout::Owner;
 use crate::etcd::view::{Record, Standing, Term};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
-/// For a node that etcd refuses, such as one whose user may only read.
+/// The longest time between looks, for a node that etcd refuses, as when its user may only read.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// Small transactions let other writes through.
+/// The most deletions in a transaction. Small ones let other writes through.
 const MOST_DELETIONS: usize = 128;
 
 pub(crate) async fn run<D: Destination>(replica: &Replica<D>) {

@@ -109,7 +109,8 @@ impl Layout {
         [&stem[..], b"-"].concat()..[&stem[..], &[b'/' + 1]].concat()
     }
 
-    /// Also what the node knows a binding by, whichever keys hold it.
+    /// The key of a durable binding. The node knows every binding by it, whichever keys hold the
+    /// binding.
     pub fn plain_key(&self, Name { destination, group, pattern }: Name<'_>) -> Key {
         let group = group.map_or(String::new(), |name| format!(".{}:{name}", name.len()));
         [&self.stem(destination), group.as_bytes(), b"/", pattern].concat()

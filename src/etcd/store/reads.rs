@@ -13,7 +13,8 @@ use crate::etcd::state::Shared;
 
 /// Pages grow to this size, because etcd walks its index to the end of the range for each one.
 const PAGE_BYTES: usize = 2 << 20;
-/// Few, since nothing is known yet of their size or of the link's speed.
+/// The keys in the first page. They are few, since nothing is known yet of their size or of the
+/// link's speed.
 const FIRST_PAGE_KEYS: usize = 32;
 /// The most by which a page is larger than the last, and by which one that timed out is cut.
 const PAGE_STEP: usize = 8;
@@ -64,7 +65,7 @@ impl<'node> Store<'node> {
 
 pub(crate) struct Pages<'node> {
     shared: &'node Shared,
-    /// Its own, so that no write or renewal queues behind a page.
+    /// A connection of its own, so that no write or renewal queues behind a page.
     connection: Connection,
     revision: i64,
     unread: VecDeque<Range<Key>>,
@@ -102,7 +103,8 @@ impl Pages<'_> {
         Ok(None)
     }
 
-    /// Slowness alone never shrinks a page: it may be a delay that every page pays.
+    /// Chooses the size of the next page. Slowness alone never shrinks it, since that may be a delay
+    /// that every page pays.
     fn resize(&mut self, page: &[KeyValue], asked: Instant) {
         let bytes: usize = page.iter().map(|entry| entry.key().len() + entry.value().len()).sum();
         let by_size = PAGE_BYTES.div_ceil(bytes / self.limit + 1);

@@ -31,6 +31,7 @@ impl<D: Destination> Basis<'_, D> {
         self.router.count_of(destination).max(leased.count())
     }
 
+    /// What the copy has for `destination`, hidden bindings included.
     pub fn list(&self, destination: &D) -> Listing {
         let (layout, mirror) = (&self.shared.layout, self.mirror);
         let mut listing = Listing::default();
@@ -58,7 +59,7 @@ impl<D: Destination> Basis<'_, D> {
 #[derive(Default)]
 pub(super) struct Listing {
     pub keys: BTreeSet<Key>,
-    /// By plain key: how a transfer gives each binding to another destination.
+    /// Each binding's plain key, and how a transfer gives it to another destination.
     movable: Vec<(Key, Put)>,
 }
 
@@ -82,7 +83,8 @@ pub(super) struct Put {
 pub(super) struct Change {
     /// Whether it first loses all of its keys.
     pub is_unbound: bool,
-    /// The first whose condition holds is made. Only the last can be `Always` or `Absent`.
+    /// Alternative puts, of which the first whose condition holds is made. Only the last can be
+    /// `Always` or `Absent`.
     pub puts: Vec<Put>,
 }
 
@@ -103,7 +105,7 @@ pub(super) struct Effect<'batch, D> {
     pub is_cleared: bool,
     /// Whether a transfer gives it bindings. Which ones can differ each time that it is planned.
     pub is_receiving: bool,
-    /// By plain key.
+    /// What happens to each binding, by its plain key.
     pub changes: BTreeMap<Key, Change>,
     /// The index of the last operation that gives it a binding.
     pub last_bind: usize,
@@ -189,7 +191,8 @@ impl<'batch, D: Destination> Effect<'batch, D> {
     }
 }
 
-/// Refuses a batch that would change too many bindings, before it has done much more work than that.
+/// The effect of `batch` on each destination. It refuses a batch that would change too many bindings,
+/// before it has done much more work than that.
 pub(super) fn effects<'batch, D: Destination>(
     batch: &'batch Batch<D>,
     basis: &Basis<'_, D>,

@@ -19,7 +19,7 @@ use crate::etcd::view::View;
 /// the largest batch does.
 pub(super) const MOST_CLEARED: usize = 20_000;
 
-/// What there is to know of a plan besides its operation.
+/// What the writer must know of a write besides its etcd operation.
 #[derive(Default)]
 pub(super) struct Plan {
     /// The plain keys that it reads or writes, in ranges that do not overlap.
@@ -36,7 +36,8 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// The operation's condition fails if a destination has gained a key since the copy listed it.
+    /// Plans a batch that has these effects. etcd does not apply the operation if a destination has
+    /// gained a key since the copy listed it.
     pub fn new<D: Destination>(
         effects: &[Effect<'_, D>],
         basis: &Basis<'_, D>,
@@ -80,6 +81,7 @@ impl Plan {
         )
     }
 
+    /// Adds what one destination's effect touches, costs and needs. `keys` are that destination's.
     fn note<D: Destination>(
         &mut self,
         effect: &Effect<'_, D>,
@@ -112,7 +114,8 @@ impl Plan {
         !self.has_conditions || as_branch(answer).is_some_and(TxnResponse::succeeded)
     }
 
-    /// Counts bindings, where etcd reports keys: a binding may have several, or trade one for another.
+    /// How many bindings the write removed. etcd reports keys, and a binding may have several, or
+    /// trade one for another.
     pub fn removed(&self, changes: &Changes, layout: &Layout, view: &View) -> usize {
         let names = changes.deleted.iter().filter_map(|entry| match layout.meaning(entry.key()) {
             Meaning::Plain(name) => Some(name),
@@ -152,7 +155,7 @@ impl<D: Destination> Speller<'_, D> {
         self.basis.mirror.view.may_have_claims().then(|| self.basis.shared.layout.claims_on(plain))
     }
 
-    /// With a listing, it narrows the range to the keys that can exist.
+    /// Deletes `keys`. With a listing, it narrows the range to the keys that can exist.
     fn delete(&self, keys: Range<Key>) -> Option<Operation> {
         let Some(listing) = &self.effect.listing else {
             return (!keys.is_empty()).then(|| Operation::delete(&keys));
@@ -231,7 +234,8 @@ impl<D: Destination> Speller<'_, D> {
         displaced.iter().filter_map(|key| self.delete(only(key))).chain(put).collect()
     }
 
-    /// There is no plain key, and no claim but those that the copy knows to be hidden.
+    /// The conditions for a binding not to route: it has no plain key, and no claim but those that
+    /// the copy knows to be hidden.
     fn is_absent(&self, plain: &Key) -> Vec<Condition> {
         let mirror = self.basis.mirror;
         let live =

@@ -38,7 +38,8 @@ impl Receipt {
     }
 }
 
-/// It needs no bound: each write in it has a caller waiting, or is dropped by the writer.
+/// The way from callers to the writer. It needs no bound: each write in it has a caller waiting, or
+/// is dropped by the writer.
 pub(crate) type Queue<D> = mpsc::UnboundedSender<Request<D>>;
 
 /// How far a write has come.

@@ -5,7 +5,8 @@
 //!
 //! A write is sent again only when etcd says that it was not applied. A transaction that gets no
 //! verdict is *lost*: etcd might apply it at any later time, such as after an unbind of what it binds.
-//! So the writer first moves the fence on which that transaction depends.
+//! Every transaction depends on the *fence*, the revision at which the format record was last written.
+//! So the writer first writes that record again, after which etcd cannot apply the lost one.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -14,8 +15,8 @@ use etcd_client::{TxnOpResponse, TxnResponse};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
+use super::bundle::{Bundle, Planned};
 use super::effect::Basis;
-use super::group::{Group, Member};
 use super::repair::Repair;
 use super::request::{Queue, Receipt, Request};
 use crate::etcd::backoff::Backoff;
@@ -37,7 +38,8 @@ pub(crate) struct Writer<D: Destination> {
     /// The fence when the node joined. A process that this one replaces may have lost a transaction
     /// under it, so the first write moves it too.
     joined_under: i64,
-    /// The most writes in a group. It shrinks when etcd refuses one, until the cause is alone.
+    /// The most writes in a bundle. It halves when etcd refuses a bundle, until the write at fault is
+    /// alone.
     most_writes: usize,
 }
 
@@ -98,37 +100,37 @@ impl<D: Destination> Writer<D> {
         }
     }
 
-    /// Makes one repair, or commits one group. Fails with the reason to pause before the next round.
+    /// Makes one repair, or commits one bundle. Fails with the reason to pause before the next round.
     async fn round(&mut self, connection: &Connection) -> Result<(), Error> {
         let (shared, router) = (&self.replica.shared.clone(), &self.replica.router);
-        let mut group = {
+        let mut bundle = {
             let mirror = &*self.replica.mirror.lock().await;
-            Group::gather(&mut self.waiting, self.most_writes, &Basis { shared, router, mirror })
+            Bundle::gather(&mut self.waiting, self.most_writes, &Basis { shared, router, mirror })
         };
-        let fence = group.view.fence;
+        let fence = bundle.view.fence;
         let is_in_doubt =
-            self.lost_under == Some(fence) || self.joined_under == fence && !group.is_empty();
+            self.lost_under == Some(fence) || self.joined_under == fence && !bundle.is_empty();
 
         if let Some(repair) =
-            Repair::next(&group.view, &shared.options, group.features(), is_in_doubt)
+            Repair::next(&bundle.view, &shared.options, bundle.features(), is_in_doubt)
         {
-            let is_awaited = !group.is_empty() || !self.waiting.is_empty();
-            match self.repair(connection, repair, &group.view).await {
+            let is_awaited = !bundle.is_empty() || !self.waiting.is_empty();
+            match self.repair(connection, repair, &bundle.view).await {
                 Err(refusal @ Error::Refused { .. }) if is_awaited => {
-                    group.refuse(&refusal, |plan| repair.is_needed_by(plan));
+                    bundle.refuse(&refusal, |plan| repair.is_needed_by(plan));
                 }
                 outcome => {
-                    self.put_back(group.into_members());
+                    self.put_back(bundle.into_writes());
                     return outcome;
                 }
             }
         }
-        if !group.is_empty() {
-            return self.commit(connection, group).await;
+        if !bundle.is_empty() {
+            return self.commit(connection, bundle).await;
         }
         // An empty batch asks only for the writes and the repairs before it.
         while let Some(request) = self.waiting.pop_front_if(|request| request.batch.is_empty()) {
-            request.finish(Ok(Receipt::new(group.view.revision, 0)));
+            request.finish(Ok(Receipt::new(bundle.view.revision, 0)));
         }
         Ok(())
     }
@@ -148,15 +150,15 @@ impl<D: Destination> Writer<D> {
         self.await_copy(shared.reaches(revision)).await
     }
 
-    async fn commit(&mut self, connection: &Connection, group: Group<D>) -> Result<(), Error> {
-        let view = group.view.clone();
-        let (members, txn) = group.into_request(&self.replica.shared);
+    async fn commit(&mut self, connection: &Connection, bundle: Bundle<D>) -> Result<(), Error> {
+        let view = bundle.view.clone();
+        let (writes, txn) = bundle.into_request(&self.replica.shared);
         match connection.txn(txn).await {
             Ok(answer) => {
                 self.most_writes = self.most_writes.saturating_mul(2);
-                self.conclude(connection, members, &answer, &view).await
+                self.conclude(connection, writes, &answer, &view).await
             }
-            Err(fault) => self.fail(members, fault, view.fence),
+            Err(fault) => self.fail(writes, fault, view.fence),
         }
     }
 
@@ -165,32 +167,30 @@ impl<D: Destination> Writer<D> {
     async fn conclude(
         &mut self,
         connection: &Connection,
-        members: Vec<Member<D>>,
+        writes: Vec<Planned<D>>,
         answer: &TxnResponse,
         view: &View,
     ) -> Result<(), Error> {
         let (shared, revision) = (&self.replica.shared.clone(), revision_of(answer.header()));
         // There are none if the conditions that they share have failed.
         let answers = answer.op_responses().pop();
-        let answers =
-            answers.as_ref().and_then(as_branch).map(|all| answers_in(all, members.len()));
+        let answers = answers.as_ref().and_then(as_branch).map(|all| answers_in(all, writes.len()));
         let mut answers = answers.into_iter().flatten();
         let (mut applied, mut unfinished, mut made_events) = (Vec::new(), Vec::new(), false);
-        for mut member in members {
-            let Some(answer) = answers.next().filter(|answer| member.plan.is_applied(answer))
-            else {
-                unfinished.push(member);
+        for mut write in writes {
+            let Some(answer) = answers.next().filter(|answer| write.plan.is_applied(answer)) else {
+                unfinished.push(write);
                 continue;
             };
             let changes = Changes::of(answer);
-            let removed = member.plan.removed(&changes, &shared.layout, view);
+            let removed = write.plan.removed(&changes, &shared.layout, view);
             made_events |= !changes.is_empty();
-            if member.plan.is_piece {
-                member.request.pieces.advance(removed);
-                unfinished.push(member);
+            if write.plan.is_piece {
+                write.request.pieces.advance(removed);
+                unfinished.push(write);
             } else {
-                member.request.set_committed(revision);
-                applied.push((member.request, removed));
+                write.request.set_committed(revision);
+                applied.push((write.request, removed));
             }
         }
         self.put_back(unfinished);
@@ -232,34 +232,35 @@ impl<D: Destination> Writer<D> {
         }
     }
 
-    fn fail(&mut self, members: Vec<Member<D>>, fault: Fault, fence: i64) -> Result<(), Error> {
+    /// Deals with a bundle that etcd refused or did not answer: each write is sent again, or fails.
+    fn fail(&mut self, writes: Vec<Planned<D>>, fault: Fault, fence: i64) -> Result<(), Error> {
         if fault.may_be_applied() {
             self.lost_under = Some(fence);
         } else if fault.kind != FaultKind::Refused {
-            self.put_back(members);
+            self.put_back(writes);
             return Err(fault.into());
-        } else if members.len() > 1 {
-            self.most_writes = members.len() / 2;
-            self.put_back(members);
+        } else if writes.len() > 1 {
+            self.most_writes = writes.len() / 2;
+            self.put_back(writes);
             return Ok(());
         }
         // A full store objects only to puts. An unbind that shared their transaction goes again.
         let is_blameless =
-            |member: &Member<D>| fault.kind == FaultKind::Full && !member.plan.has_puts();
+            |write: &Planned<D>| fault.kind == FaultKind::Full && !write.plan.has_puts();
         let (mut blameless, mut failed): (Vec<_>, Vec<_>) =
-            members.into_iter().partition(is_blameless);
+            writes.into_iter().partition(is_blameless);
         if failed.is_empty() {
             std::mem::swap(&mut blameless, &mut failed);
         }
         self.put_back(blameless);
         let error = fault.into_write_error();
-        failed.into_iter().for_each(|member| member.request.finish(Err(error.clone())));
+        failed.into_iter().for_each(|write| write.request.finish(Err(error.clone())));
         Ok(())
     }
 
     /// Returns writes to the front of the queue, in their order.
-    fn put_back(&mut self, members: Vec<Member<D>>) {
-        for Member { request, .. } in members.into_iter().rev() {
+    fn put_back(&mut self, writes: Vec<Planned<D>>) {
+        for Planned { request, .. } in writes.into_iter().rev() {
             request.set_waiting();
             self.waiting.push_front(request);
         }
@@ -271,7 +272,8 @@ impl<D: Destination> Writer<D> {
         timeout(limit, shared.unless_hopeless(wait)).await.map_err(|_| Fault::timed_out(limit))?
     }
 
-    /// etcd has no event for unbinding what has lapsed, so the copy is told.
+    /// Forgets the lapsed bindings that `requests` have unbound. etcd no longer has those, so no event
+    /// tells the copy.
     async fn forget_lapsed(&self, requests: impl Iterator<Item = &Request<D>>) {
         let shared = &self.replica.shared;
         if shared.state.borrow().view.lapsed > 0 {

@@ -1,8 +1,8 @@
-//! Writes that share one transaction.
+//! A *bundle*: writes that share one transaction.
 //!
 //! Each is one operation with its own conditions, and so has its own outcome. etcd evaluates all the
-//! conditions first, so no two writes in a group may touch the same binding: the second waits for the
-//! next group, with everything behind it.
+//! conditions first, so no two writes in a bundle may touch the same binding: the second waits for the
+//! next bundle, with everything behind it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -21,23 +21,24 @@ use crate::etcd::store::layout::{Key, only};
 use crate::etcd::store::operation::{Condition, Operation, tree_width};
 use crate::etcd::view::View;
 
-/// A group takes no write that would bring its work past this. Sharing has no more to gain there,
+/// A bundle takes no write that would bring its work past this. Sharing has no more to gain there,
 /// and only makes each write wait longer.
 const MOST_SHARED_WORK: usize = 2048;
-/// What the request and its three conditions add to the width of the writes.
+/// What the request and its three shared conditions add to the width of the writes.
 const ENVELOPE_WIDTH: usize = 4;
 /// An upper bound on one write's share of the tree that holds the writes.
 const TREE_BYTES: usize = 8;
 
-pub(super) struct Member<D> {
+/// A caller's write, and how it is to be made.
+pub(super) struct Planned<D> {
     pub request: Request<D>,
     pub plan: Plan,
 }
 
-pub(super) struct Group<D> {
-    /// What the plans rely on.
+pub(super) struct Bundle<D> {
+    /// The state of the table from which the writes were planned.
     pub view: View,
-    writes: Vec<(Member<D>, Operation)>,
+    writes: Vec<(Planned<D>, Operation)>,
 }
 
 /// What the writes gathered so far take up.
@@ -85,7 +86,7 @@ impl Load {
     }
 }
 
-impl<D: Destination> Group<D> {
+impl<D: Destination> Bundle<D> {
     /// Takes up to `most` writes from the front of the queue, and stops at an empty batch. It refuses
     /// a write only if that is over a limit by itself.
     pub fn gather(waiting: &mut VecDeque<Request<D>>, most: usize, basis: &Basis<'_, D>) -> Self {
@@ -97,7 +98,7 @@ impl<D: Destination> Group<D> {
                 continue;
             }
             match load.add(&mut request, basis) {
-                Ok(Some((plan, operation))) => writes.push((Member { request, plan }, operation)),
+                Ok(Some((plan, operation))) => writes.push((Planned { request, plan }, operation)),
                 Err(refusal) if writes.is_empty() => {
                     request.finish(Err(refusal));
                     load = Load::default();
@@ -116,35 +117,35 @@ impl<D: Destination> Group<D> {
     }
 
     pub fn features(&self) -> Features {
-        let each = self.writes.iter().map(|(member, _)| member.plan.features);
+        let each = self.writes.iter().map(|(write, _)| write.plan.features);
         each.fold(Features::default(), Features::union)
     }
 
     pub fn refuse(&mut self, refusal: &Error, is_affected: impl Fn(&Plan) -> bool) {
-        for (member, _) in self.writes.extract_if(.., |(member, _)| is_affected(&member.plan)) {
-            member.request.finish(Err(refusal.clone()));
+        for (write, _) in self.writes.extract_if(.., |(write, _)| is_affected(&write.plan)) {
+            write.request.finish(Err(refusal.clone()));
         }
     }
 
-    pub fn into_members(self) -> Vec<Member<D>> {
-        self.writes.into_iter().map(|(member, _)| member).collect()
+    pub fn into_writes(self) -> Vec<Planned<D>> {
+        self.writes.into_iter().map(|(write, _)| write).collect()
     }
 
     /// Marks the writes as sent, without any that were withdrawn. The request holds one branch, whose
     /// conditions all the writes depend on, and that holds each write's operation.
-    pub fn into_request(mut self, shared: &Shared) -> (Vec<Member<D>>, Txn) {
-        self.writes.retain(|(member, _)| member.request.may_send());
+    pub fn into_request(mut self, shared: &Shared) -> (Vec<Planned<D>>, Txn) {
+        self.writes.retain(|(write, _)| write.request.may_send());
         let (layout, view) = (&shared.layout, &self.view);
         let mut conditions = vec![Condition::written_at(&only(&layout.format_key()), view.fence)];
         if self.features().owners {
             let own_keys = [layout.record_key(view.me), layout.marker_key(view.me)];
             conditions.extend(own_keys.map(|key| Condition::any_exists(&only(&key))));
         }
-        let likeness = match self.writes.iter().any(|(member, _)| member.plan.has_puts()) {
+        let likeness = match self.writes.iter().any(|(write, _)| write.plan.has_puts()) {
             true => Operation::put(&layout.sync_key(), &[]),
             false => Operation::delete(&only(&layout.sync_key())),
         };
-        let (members, operations) = self.writes.into_iter().unzip();
-        (members, Operation::branch(conditions, operations, Vec::new()).into_request(likeness))
+        let (writes, operations) = self.writes.into_iter().unzip();
+        (writes, Operation::branch(conditions, operations, Vec::new()).into_request(likeness))
     }
 }
