@@ -6,6 +6,8 @@
 mod orders;
 
 use std::pin::pin;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, mpsc};
 use std::{iter, ptr, thread};
 
@@ -116,6 +118,49 @@ fn by_default_nothing_is_lost_and_each_publishers_messages_keep_their_order() {
             assert!(own.map(|(_, number)| *number).eq(0..EACH));
         }
     }
+}
+
+/// Ids are used again all the time, so a stale answer from a publisher's cache would reach a stranger.
+#[test]
+fn subscribers_that_come_and_go_get_every_matching_message_from_then_on_and_no_other() {
+    const KEYS: [&str; 4] = ["a.x", "a.y", "b.x", "b.y"];
+    let matching: [(_, &[_]); 4] =
+        [("a.x", &KEYS[..1]), ("b.*", &KEYS[2..]), ("*.y", &["a.y", "b.y"]), ("#", &KEYS)];
+    let key_of = |number: usize| KEYS[number % KEYS.len()];
+    let bus = &Bus::<(usize, usize)>::new();
+    // For each publisher, the first number that it has not begun to publish.
+    let (unpublished, stop) = (&[0, 0].map(AtomicUsize::new), &AtomicBool::new(false));
+
+    let publish = |publisher: usize| {
+        while !stop.load(SeqCst) {
+            let number = unpublished[publisher].fetch_add(1, SeqCst);
+            bus.publish_blocking(key_of(number), (publisher, number)).unwrap();
+            thread::yield_now();
+        }
+    };
+    let subscribe = |(pattern, keys): (&str, &[&str])| {
+        let first_matching =
+            |from| (from..).find(|&number| keys.contains(&key_of(number))).unwrap();
+        let mut subscription = bus.subscription(pattern).capacity(2).open_blocking().unwrap();
+        let owed = unpublished.each_ref().map(|number| first_matching(number.load(SeqCst)));
+        let mut next = [None; 2];
+        for message in iter::from_fn(|| subscription.recv_blocking()).take(12) {
+            let (publisher, number) = *message.payload();
+            assert!(message.key() == key_of(number) && keys.contains(&message.key()), "{pattern}");
+            match next[publisher].replace(first_matching(number + 1)) {
+                Some(expected) => assert_eq!(number, expected, "{pattern}"),
+                None => assert!(number <= owed[publisher], "{pattern} started late"),
+            }
+        }
+    };
+    thread::scope(|scope| {
+        let _publishers = [0, 1].map(|publisher| scope.spawn(move || publish(publisher)));
+        let subscribers =
+            matching.map(|it| scope.spawn(move || (0..100).for_each(|_| subscribe(it))));
+        let ends = subscribers.map(|subscriber| subscriber.join());
+        stop.store(true, SeqCst);
+        assert!(ends.iter().all(Result::is_ok));
+    });
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::thread;
 
 use fastrand::Rng;
 use futures::executor::block_on;
-use topicswap::{Batch, Config, Error, Outcome, Receipt, Router, Snapshot};
+use topicswap::{Batch, Config, Error, Outcome, Receipt, RouteCache, Router, Snapshot};
 
 const PATTERNS: [&str; 10] =
     ["a", "a.b", "a.*", "a.#", "*.b", "#.c", "#", "a.b.c", "a.#.c", "*.*.*"];
@@ -22,6 +22,12 @@ const READERS: u64 = 3;
 /// Writers go on until they have each made this many batches, and the readers this many sightings.
 const BATCHES: usize = 500;
 const SIGHTINGS: usize = 1000;
+/// They also go on until so many tables have been published.
+const SWAPS: u64 = 2000;
+/// A reader goes on for so many, even if it has had no processor until the writers were done.
+const LEAST_READS: usize = 200;
+/// The size of the smallest block. Each new table needs one or more.
+const BLOCK_BYTES: usize = 32;
 
 /// Boxed, so that a sanitizer sees the readers follow the writers' pointers.
 type Table = Router<Box<u8>, u32>;
@@ -42,6 +48,7 @@ struct Applied {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Sighting {
     Route(&'static str, Vec<u8>),
+    HasMatch(&'static str, bool),
     Listing(Bindings),
 }
 
@@ -69,17 +76,23 @@ fn every_answer_is_right_for_the_version_that_gave_it() {
             Sighting::Route(key, found) => {
                 assert_eq!(found, route(bindings, key), "{key} at {version}")
             }
+            Sighting::HasMatch(key, found) => {
+                assert_eq!(found, !route(bindings, key).is_empty(), "{key} at {version}")
+            }
             Sighting::Listing(found) => assert_eq!(&found, bindings, "at {version}"),
         }
     }
     assert_eq!(Some(&list(&router.snapshot())), versions.last());
     let stats = router.stats();
     assert_eq!((stats.version, stats.pending_operations), (versions.len() as u64 - 1, 0));
+    let bytes = stats.live_bytes + stats.garbage_bytes + stats.spare_bytes;
+    assert!(bytes < SWAPS as usize * BLOCK_BYTES, "no memory was used again: {stats:?}");
 }
 
 fn write(router: &Table, seed: u64, seen: &AtomicUsize) -> Vec<Applied> {
     let (mut random, mut applied, mut latest) = (Rng::with_seed(seed), Vec::new(), 0);
-    while applied.len() < BATCHES || seen.load(Relaxed) < SIGHTINGS {
+    while applied.len() < BATCHES || seen.load(Relaxed) < SIGHTINGS || router.stats().swaps < SWAPS
+    {
         let operations: Vec<_> = (0..random.usize(1..5)).map(|_| operation(&mut random)).collect();
         let batch = batch(&operations);
         let result = match random.u8(..4) {
@@ -119,10 +132,12 @@ fn read(
     let _on_exit = LetWritersGo(seen);
 
     let (mut random, mut sightings) = (Rng::with_seed(seed), BTreeSet::new());
-    let (mut held, mut latest) = (router.snapshot(), 0);
-    while !stop.load(Relaxed) {
+    let (mut held, mut latest, mut cache) = (router.snapshot(), 0, RouteCache::new(64));
+    for _ in (0..).take_while(|&round| round < LEAST_READS || !stop.load(Relaxed)) {
         let key = random.choice(KEYS).unwrap();
-        let routes = router.route(key).unwrap();
+        let routes =
+            if random.bool() { router.route(key) } else { router.route_cached(key, &mut cache) };
+        let routes = routes.unwrap();
         assert!(routes.version() >= latest, "a version went back");
         let is_new = routes.version() > latest;
         latest = routes.version();
@@ -134,12 +149,25 @@ fn read(
         found.sort_unstable();
         sightings.insert((latest, Sighting::Route(key, found)));
         seen.fetch_add(usize::from(is_new), Relaxed);
+        if is_new {
+            let snapshot = if random.bool() { router.snapshot() } else { held.clone() };
+            sightings.extend(match_key(&snapshot, key).map(|it| (snapshot.version(), it)));
+        }
         if is_new && random.u8(..16) == 0 {
             sightings.insert((held.version(), Sighting::Listing(list(&held))));
             held = router.snapshot();
         }
     }
+    assert!(cache.hits() > 0, "{cache:?}");
     sightings
+}
+
+/// The answers of the other two calls that use the thread's cache.
+fn match_key(snapshot: &Snapshot<Box<u8>, u32>, key: &'static str) -> [Sighting; 2] {
+    let matches = snapshot.matches(key).unwrap();
+    let found: BTreeSet<_> = matches.iter().map(|binding| **binding.destination()).collect();
+    let has_match = snapshot.has_match(key).unwrap();
+    [Sighting::Route(key, Vec::from_iter(found)), Sighting::HasMatch(key, has_match)]
 }
 
 fn operation(random: &mut Rng) -> Operation {

@@ -13,18 +13,18 @@ use crate::{Config, Dialect, Matches, RouteCache, Router, Snapshot};
 const DIALECTS: [Dialect; 4] = [Dialect::Amqp, Dialect::Amqp, Dialect::Mqtt, Dialect::Nats];
 
 /// The hits and the misses of this thread's cache so far.
-fn thread_counts() -> (u64, u64) {
+pub fn thread_counts() -> (u64, u64) {
     ThisThread { is_enabled: true }.with(|cache| (cache.hits(), cache.misses())).unwrap()
 }
 
 /// Mostly short, and now and then with more words or bytes than an entry has room for.
-fn key(dice: &mut Dice) -> String {
+pub fn key(dice: &mut Dice) -> String {
     let parts = Vec::from_iter((0..dice.rng.usize(..6).max(3) - 2).map(|_| dice.text(false)));
     parts.join(&char::from(dice.dialect.separator()).to_string())
 }
 
 /// `snapshot` is of a router that does not use the thread's cache.
-fn check<D: Object, V: Object>(snapshot: &Snapshot<D, V>, key: &str, cache: &mut RouteCache) {
+pub fn check<D: Object, V: Object>(snapshot: &Snapshot<D, V>, key: &str, cache: &mut RouteCache) {
     let expected = match snapshot.matches(key) {
         Ok(matches) => matches,
         Err(error) => {

@@ -1,6 +1,6 @@
 //! Tests that need the inside: shrunken thresholds, colliding hashes, the checker, and work counts.
 
-mod caching;
+pub mod caching;
 mod faults;
 pub mod model;
 mod pager;

@@ -357,7 +357,7 @@ fn count_groups<'a>(bindings: impl Iterator<Item = &'a Identity>, dialect: Diale
 }
 
 /// Shares no code with the trie, or with `Pattern`.
-fn naive_match(dialect: Dialect, pattern: &str, key: &str) -> bool {
+pub fn naive_match(dialect: Dialect, pattern: &str, key: &str) -> bool {
     fn matches(pattern: &[&str], key: &[&str]) -> bool {
         match (pattern, key) {
             ([], _) => key.is_empty(),

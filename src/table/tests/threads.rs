@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
-use std::time::{Duration, Instant};
 
+use super::caching::thread_counts;
 use super::model::{Boxed, Dice, Identity, Model, Object, Operation, batch_of, listed};
 use super::trial::tiny_router;
 use crate::trie::{Census, WordHasher};
@@ -16,21 +16,29 @@ use crate::{Dialect, Router};
 const WRITERS: u64 = 3;
 const BATCHES: usize = 1200;
 const SIGHTINGS: usize = 1500;
-const DEADLINE: Duration = Duration::from_secs(120);
+/// A reader goes on for so many, even if it has had no processor until the writers were done.
+const LEAST_READS: usize = 200;
 
 /// A key, or none for the whole table, and the plain bindings that it showed.
 type Sighting = (Option<String>, Vec<(Identity, u32)>);
+
+/// The writers wait for a count of sightings, so a reader that panics must not leave them waiting.
+struct LetWritersGo<'a>(&'a AtomicUsize);
+
+impl Drop for LetWritersGo<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_add(SIGHTINGS, Relaxed);
+    }
+}
 
 fn write<D: Object>(
     router: &Router<D, u32>,
     seed: u64,
     seen: &AtomicUsize,
 ) -> (Vec<(u64, Vec<Operation>)>, Census) {
-    let (mut dice, mut mine, start) =
-        (Dice::new(seed, Dialect::Amqp), Model::default(), Instant::now());
+    let (mut dice, mut mine) = (Dice::new(seed, Dialect::Amqp), Model::default());
     let (mut applied, mut most) = (Vec::new(), Census::default());
     for round in (0..).take_while(|&round| round < BATCHES || seen.load(Relaxed) < SIGHTINGS) {
-        assert!(start.elapsed() < DEADLINE, "the readers have stopped");
         let bind_percent = [95, 10][round / 100 % 2];
         let operations: Vec<_> =
             (0..dice.rng.usize(1..4)).map(|_| dice.operation(&mine, bind_percent)).collect();
@@ -58,10 +66,13 @@ fn read<D: Object>(
     seen: &AtomicUsize,
     stop: &AtomicBool,
 ) -> Vec<(u64, Sighting)> {
+    let _on_exit = LetWritersGo(seen);
     let (mut dice, mut sightings, mut held) =
         (Dice::new(seed, Dialect::Amqp), Vec::new(), router.snapshot());
-    while !stop.load(Relaxed) {
-        let key = dice.text(false);
+    // Half of the keys repeat, so that the thread's cache answers for them.
+    let hot_keys = [(); 4].map(|()| dice.text(false));
+    for _ in (0..).take_while(|&round| round < LEAST_READS || !stop.load(Relaxed)) {
+        let key = hot_keys.get(dice.rng.usize(..8)).cloned().unwrap_or_else(|| dice.text(false));
         let matches = router.matches(&key).unwrap();
         // Let writers replace what this result shows before it is read.
         thread::yield_now();
@@ -77,6 +88,7 @@ fn read<D: Object>(
             ));
         }
     }
+    assert!(thread_counts().0 > 0, "the cache never answered");
     sightings
 }
 
