@@ -4,6 +4,8 @@
 #![allow(unused, reason = "the unit tests, which use the rest, are not compiled")]
 #![allow(unfulfilled_lint_expectations, reason = "some lints apply only to what is exported")]
 
+#[path = "../../../src/bus/mod.rs"]
+mod bus;
 #[path = "../../../src/cache/mod.rs"]
 mod cache;
 #[path = "../../../src/quiet.rs"]
@@ -25,6 +27,7 @@ mod trie;
 
 pub mod etcd;
 pub mod operations;
+mod subscriptions;
 
 use cache::RouteCache;
 use router::*;
