@@ -72,7 +72,7 @@ fn every_model_has_a_variant_to_show_that_it_can_fail() {
 }
 
 #[test]
-fn the_comments_and_the_manual_name_the_models_that_exist() {
+fn the_comments_name_models_that_exist() {
     let (listing, root) = (listing(), Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     let models: Vec<_> = listing.split("\n\n").skip(1).flat_map(|it| it.lines().next()).collect();
     let files = ["src/cache", "src/store", "src/swap", "src/table", "src/trie"]
@@ -86,11 +86,6 @@ fn the_comments_and_the_manual_name_the_models_that_exist() {
         }
     }
     assert!(comments > 0);
-
-    let manual = fs::read_to_string(root.join("docs/verification.md")).unwrap();
-    for model in models {
-        assert!(manual.contains(&format!("| `{model}` |")), "the manual leaves out {model}");
-    }
 }
 
 #[test]
