@@ -219,7 +219,11 @@ impl<T, const SECTION: usize> PageWriter<T, SECTION> {
         Work::Entries.count(missed);
         for index in self.log.len() - missed..self.log.len() {
             let number = self.log[index] as usize;
-            let_go(version.replace(number, self.pages.find(number).cloned().unwrap_or_default()));
+            let page = self.pages.find(number);
+            // Churn changes a few pages again and again, and the log has each time.
+            if page.map(Arc::as_ptr) != version.find(number).map(Arc::as_ptr) {
+                let_go(version.replace(number, page.cloned().unwrap_or_default()));
+            }
         }
         version.changes = self.pages.changes;
     }

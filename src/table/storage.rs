@@ -17,7 +17,7 @@ use crate::trie::{StampRequest, Stamps, WordHasher};
 const MAX_SPARES: usize = 2;
 /// The most storages that may be published after a spare. For an older spare, catching up would cost
 /// more than sharing the writer's arrays, and would leave sections that no other version shares.
-const OLDEST_SPARE: u64 = 32;
+const OLDEST_SPARE: u64 = 128;
 /// The fewest bindings for which spares are kept. A smaller table's arrays are quick to copy.
 const BINDINGS_WORTH_A_SPARE: usize = 32;
 

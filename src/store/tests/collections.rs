@@ -124,10 +124,13 @@ fn every_version_of_an_array_keeps_its_pages_whether_it_was_cloned_or_caught_up(
         held.push((writer.pages().clone(), model));
         let oldest = rng.usize(..held.len());
         let (version, shown) = &mut held[oldest];
-        let missed = writer.missed_by(version);
-        let mut let_go = 0;
-        if writer.catch_up(version, |_| let_go += 1) {
-            assert_eq!((let_go, writer.missed_by(version)), (missed, 0));
+        let mut let_go = Vec::new();
+        if writer.catch_up(version, |page| let_go.extend_from_slice(&page)) {
+            let displaced = shown.iter().zip(model).filter(|(old, new)| *old != new);
+            let mut displaced: Vec<_> = displaced.filter_map(|(old, _)| *old).collect();
+            displaced.sort_unstable();
+            let_go.sort_unstable();
+            assert_eq!((let_go, writer.missed_by(version)), (displaced, 0));
             (*shown, caught_up) = (model, caught_up + 1);
         }
         if held.len() > 8 {
