@@ -2,39 +2,43 @@
 //!
 //! They are kept apart from the table's destinations. That leaves a destination with no destructor
 //! but its handle's, so a small handle lies in the table itself, where a delivery finds it soonest.
+//! A name has none of the caller's code, so it may linger after it is deleted, and most changes to
+//! the directory copy nothing.
 
 use std::mem;
 use std::sync::Arc;
 
-use super::declaration::Exchange;
-use crate::store::{ObjectWriter, Objects, Removed};
+use smallvec::SmallVec;
 
-/// A queue's or an exchange's place in the directory. It is free again after the batch that deletes it.
+use super::declaration::Exchange;
+use crate::store::{InlineObjects, InlineWriter};
+
+/// A queue's or an exchange's place in the directory. It may be used again after the batch that deletes it.
 pub(super) type Id = u32;
 
-/// The changes that are quick to replay, or to drop the leavings of.
-const FEW_CHANGES: u64 = 64;
+/// The changed pages that are quick to replay, or to drop.
+const FEW_PAGES: u64 = 8;
 
 /// What a binding leads from or to.
 #[derive(Clone)]
 pub(super) enum Endpoint {
-    Queue(Box<str>),
-    Exchange(Exchange),
+    Queue(Arc<str>),
+    Exchange(Arc<Exchange>),
 }
 
 /// One version of the directory.
-pub(super) struct Directory(Objects<Endpoint>);
+pub(super) struct Directory(InlineObjects<Endpoint>);
 
 impl Directory {
     pub fn name(&self, id: Id) -> &str {
-        match self.0.as_ref().get(id) {
+        match self.0.get(id) {
             Endpoint::Queue(name) => name,
             Endpoint::Exchange(exchange) => exchange.name(),
         }
     }
 
     pub fn exchange(&self, id: Id) -> &Exchange {
-        let Endpoint::Exchange(exchange) = self.0.as_ref().get(id) else {
+        let Endpoint::Exchange(exchange) = self.0.get(id) else {
             unreachable!("the id is an exchange's")
         };
         exchange
@@ -44,9 +48,9 @@ impl Directory {
 /// The changes that a batch makes, until it is known whether that is refused.
 #[derive(Default)]
 pub(super) struct Draft {
-    endpoints: ObjectWriter<Endpoint>,
-    added: Vec<Id>,
-    deleted: Vec<Id>,
+    endpoints: InlineWriter<Endpoint>,
+    added: SmallVec<[Id; 4]>,
+    deleted: SmallVec<[Id; 4]>,
 }
 
 impl Draft {
@@ -67,16 +71,15 @@ pub(super) struct Leavings {
     directories: Vec<Directory>,
     /// The changes that those had missed, and so about the pages that only they have.
     missed: u64,
-    removed: Removed<Endpoint>,
 }
 
 impl Leavings {
     pub fn is_empty(&self) -> bool {
-        self.directories.is_empty() && self.removed.len() == 0
+        self.directories.is_empty()
     }
 
     pub fn is_quick_to_drop(&self) -> bool {
-        self.missed + self.removed.len() as u64 <= 2 * FEW_CHANGES
+        self.missed <= FEW_PAGES
     }
 }
 
@@ -92,7 +95,7 @@ pub(super) struct DirectoryWriter {
 impl DirectoryWriter {
     pub fn new() -> Self {
         let draft = Draft::default();
-        let current = Arc::new(Directory(draft.endpoints.version()));
+        let current = Arc::new(Directory(draft.endpoints.pages.pages().clone()));
         Self { draft, current, spare: None, leavings: Leavings::default() }
     }
 
@@ -100,16 +103,17 @@ impl DirectoryWriter {
     pub fn end_batch(&mut self, is_applied: bool) {
         let Draft { endpoints, added, deleted } = &mut self.draft;
         let (added, deleted) = (mem::take(added), mem::take(deleted));
-        if added.is_empty() && deleted.is_empty() {
+        if is_applied { deleted } else { added }.into_iter().for_each(|id| endpoints.remove(id));
+        let pages = &endpoints.pages;
+        if pages.missed_by(&self.current.0) == 0 {
             return;
         }
-        if is_applied { deleted } else { added }.into_iter().for_each(|id| endpoints.remove(id));
         let caught_up = self.spare.take_if(|spare| {
-            Arc::get_mut(spare).is_some_and(|spare| endpoints.catch_up(&mut spare.0))
+            Arc::get_mut(spare).is_some_and(|spare| pages.catch_up(&mut spare.0, drop))
         });
-        let next = caught_up.unwrap_or_else(|| Arc::new(Directory(endpoints.version())));
+        let next = caught_up.unwrap_or_else(|| Arc::new(Directory(pages.pages().clone())));
         let previous = mem::replace(&mut self.current, next);
-        let is_near = endpoints.missed_by(&previous.0) <= FEW_CHANGES;
+        let is_near = pages.missed_by(&previous.0) <= FEW_PAGES;
         self.drop_spare();
         match is_near {
             true => self.spare = Some(previous),
@@ -126,13 +130,13 @@ impl DirectoryWriter {
     /// Lets go of `directory` without dropping it here.
     pub fn release(&mut self, directory: Arc<Directory>) {
         if let Some(directory) = Arc::into_inner(directory) {
-            self.leavings.missed += self.draft.endpoints.missed_by(&directory.0);
+            self.leavings.missed += self.draft.endpoints.pages.missed_by(&directory.0);
             self.leavings.directories.push(directory);
         }
     }
 
     pub fn take_leavings(&mut self) -> Leavings {
-        Leavings { removed: self.draft.endpoints.take_removed(), ..mem::take(&mut self.leavings) }
+        mem::take(&mut self.leavings)
     }
 
     pub fn bytes(&self) -> usize {

@@ -50,11 +50,13 @@ impl<Q> Default for Request<Q> {
 
 impl<Q: Value> Editor<Q> {
     /// A virtual host with only the built-in exchanges.
-    pub fn new() -> Self {
+    pub fn new(uses_thread_cache: bool) -> Self {
         // The layout writes the patterns and names, and bounds them itself.
         let syntax =
             Syntax { max_bytes: u32::MAX, max_words: u32::MAX, ..Syntax::new(Dialect::Amqp) };
-        let writer = Writer::new(Preparer::new(syntax), usize::MAX);
+        let mut preparer = Preparer::new(syntax);
+        preparer.uses_thread_cache = uses_thread_cache;
+        let writer = Writer::new(preparer, usize::MAX);
         let (directory, books) = (DirectoryWriter::new(), Books::default());
         let (mut editor, mut changes) =
             (Self { writer, directory, books, bindings: 0 }, Prepared::default());

@@ -16,12 +16,13 @@ impl<'a, Q> Lookup<'a, Q> {
         Self { table: version.table.contents(), directory: &version.directory }
     }
 
-    pub fn exchange(self, name: &str) -> Option<&'a Target<Q>> {
-        self.named(Text::default().declarations(), name)
+    /// This and the next write over `room`.
+    pub fn exchange(self, name: &str, room: &mut Text) -> Option<&'a Target<Q>> {
+        self.named(room.declarations(), name)
     }
 
-    pub fn queue(self, name: &str) -> Option<&'a Target<Q>> {
-        self.named(Text::default().bindings_from(DEFAULT_EXCHANGE.id), name)
+    pub fn queue(self, name: &str, room: &mut Text) -> Option<&'a Target<Q>> {
+        self.named(room.bindings_from(DEFAULT_EXCHANGE.id), name)
     }
 
     pub fn name(self, target: &Target<Q>) -> &'a str {

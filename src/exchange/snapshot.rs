@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::declaration::{Binding, Exchange};
 use super::error::Error;
 use super::fields::Fields;
+use super::layout::Text;
 use super::lookup::Lookup;
 use super::routes::Routes;
 use super::target::{Target, Version};
@@ -47,13 +48,13 @@ impl<Q> Snapshot<Q> {
     #[must_use]
     pub fn exchange(&self, name: &str) -> Option<&Exchange> {
         let lookup = Lookup::of(&self.0);
-        lookup.exchange(name).map(|target| lookup.declaration(target))
+        lookup.exchange(name, &mut Text::default()).map(|target| lookup.declaration(target))
     }
 
     /// The handle of the queue `name`, if there is one.
     #[must_use]
     pub fn queue(&self, name: &str) -> Option<&Q> {
-        Lookup::of(&self.0).queue(name).map(Target::handle)
+        Lookup::of(&self.0).queue(name, &mut Text::default()).map(Target::handle)
     }
 
     /// Every exchange, the built-in ones too, in no promised order.

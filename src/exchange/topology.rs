@@ -60,7 +60,14 @@ impl<Q: Clone + Send + Sync + 'static> Topology<Q> {
     /// `amq.fanout`, `amq.topic`, `amq.headers` and `amq.match`.
     #[must_use]
     pub fn new() -> Self {
-        let editor = Editor::new();
+        Self::with_thread_cache(true)
+    }
+
+    /// [`new`](Self::new), with the choice that
+    /// [`Config::with_thread_cache`](crate::Config::with_thread_cache) gives a router.
+    #[must_use]
+    pub fn with_thread_cache(enabled: bool) -> Self {
+        let editor = Editor::new(enabled);
         let gauges = editor.writer.gauges();
         Self { swap: Arc::new(Swap::new(editor, MAX_PENDING)), gauges }
     }

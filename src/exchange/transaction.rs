@@ -101,16 +101,16 @@ impl<'a, Q: Value> Transaction<'a, Q> {
         Lookup { table: self.writer.draft.contents(), directory: self.directory }
     }
 
-    fn exchange(&self, name: &str) -> Option<(Declared, &'a Exchange)> {
+    fn exchange(&mut self, name: &str) -> Option<(Declared, &'a Exchange)> {
         self.exchanges.get(name).copied().unwrap_or_else(|| {
-            let target = self.lookup().exchange(name)?;
+            let target = self.lookup().exchange(name, &mut self.books.text)?;
             Some((target.exchange()?, self.lookup().declaration(target)))
         })
     }
 
-    fn queue(&self, name: &str) -> Option<Id> {
-        let in_table = || self.lookup().queue(name).map(Target::id);
-        self.queues.get(name).copied().unwrap_or_else(in_table)
+    fn queue(&mut self, name: &str) -> Option<Id> {
+        let in_batch = self.queues.get(name).copied();
+        in_batch.unwrap_or_else(|| self.lookup().queue(name, &mut self.books.text).map(Target::id))
     }
 
     fn declare_exchange(&mut self, exchange: &'a Exchange) -> Result<(), Cause> {
@@ -131,7 +131,7 @@ impl<'a, Q: Value> Transaction<'a, Q> {
 
     fn add_exchange(&mut self, exchange: &Exchange) -> Declared {
         let declared =
-            Declared::new(self.draft.add(Endpoint::Exchange(exchange.clone())), exchange);
+            Declared::new(self.draft.add(Endpoint::Exchange(exchange.clone().into())), exchange);
         let pattern = self.books.text.declarations().literal(exchange.name().as_bytes());
         self.changes.bind(pattern.as_bytes(), Target::Exchange(declared));
         declared
@@ -180,7 +180,7 @@ impl<'a, Q: Value> Transaction<'a, Q> {
 
     /// Gives the binding's source, or why it cannot be bound.
     fn set_bound(&mut self, binding: &Binding, is_bound: bool) -> Result<Id, Cause> {
-        let exchange =
+        let mut exchange =
             |name| self.exchange(name).ok_or_else(|| Cause::NoExchange { name: shown(name) });
         let (source, _) = exchange(binding.source())?;
         let target = match binding.destination() {

@@ -65,7 +65,7 @@ type Observer<'o, 'a> = Option<&'o mut dyn FnMut(Event<'a>)>;
 
 #[inline(always)]
 fn remembered<Q>(table: &Table<Q>, key: &Text) -> Option<Answer> {
-    ThisThread { is_enabled: true }.answer(table, Call::Route, key.as_bytes())
+    ThisThread { is_enabled: table.uses_thread_cache() }.answer(table, Call::Route, key.as_bytes())
 }
 
 /// The exchanges that a message has reached. One that stays in the first touches no set.

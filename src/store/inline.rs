@@ -1,4 +1,5 @@
-//! *Inline* objects, which are small and have no destructor, in slots that are each filled once.
+//! *Inline* objects, in slots that are each filled once. They are small, and nobody can tell when
+//! one is dropped.
 //!
 //! The writer fills an empty slot of a page that readers already have, since none of them knows its
 //! id yet. A removed object lingers in its slot, since nobody can tell, and its id is *spent*. So
@@ -16,7 +17,7 @@ use std::sync::OnceLock;
 
 use super::Ids;
 use super::folding::{InUse, LARGEST_PAGE, SECTION, slot_of};
-use super::pages::PageWriter;
+use super::pages::{PageWriter, Pages};
 
 /// Ids for each page. With large pages the array of pages is short, and stays in the processor's
 /// cache.
@@ -24,7 +25,19 @@ pub(super) const PAGE: usize = LARGEST_PAGE;
 /// The live objects for each spent id at which a page is refreshed.
 const CLONES_PER_ID: usize = 3;
 
-pub(super) struct InlineWriter<T> {
+/// The inline objects of one version.
+pub(crate) type InlineObjects<T> = Pages<OnceLock<T>, SECTION>;
+
+impl<T> InlineObjects<T> {
+    /// The object of `id`, which is in use in this version.
+    #[inline(always)]
+    pub fn get(&self, id: u32) -> &T {
+        let page = self.page(id as usize / PAGE);
+        page[slot_of(page, id)].get().expect("an object is stored before its id is published")
+    }
+}
+
+pub(crate) struct InlineWriter<T> {
     pub pages: PageWriter<OnceLock<T>, SECTION>,
     /// The ids of live objects, and the spent ones.
     taken: Ids,

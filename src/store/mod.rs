@@ -34,6 +34,7 @@ use std::{iter, mem};
 
 pub(crate) use blocks::{Address, Blocks, CELL_BYTES, Cell, Epoch, HEADER_CELLS, born, copy_cells};
 pub(crate) use ids::Ids;
+pub(crate) use inline::{InlineObjects, InlineWriter};
 pub(crate) use map::{Hashed, Map, fold, spread};
 pub(crate) use objects::{ObjectWriter, Objects, ObjectsRef, Removed};
 pub(crate) use work::Work;

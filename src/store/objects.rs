@@ -18,12 +18,12 @@
 //!   code. Removing one copies its page, so a table keeps alive exactly the objects that it shows.
 
 use std::mem;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use prefetch_index::prefetch_index;
 
 use super::folding::{InUse, SECTION, slot_of};
-use super::inline::{self, InlineWriter};
+use super::inline::{self, InlineObjects, InlineWriter};
 use super::pages::{Page, PageWriter, Pages};
 use super::{Ids, Work};
 use crate::quiet::drop_quietly;
@@ -70,7 +70,7 @@ impl<T> Default for BoxedSlot<T> {
 /// The objects of one version. Rust cannot choose a field's type by [`is_inline`], so there are
 /// two arrays, and one of them is always empty.
 pub(crate) struct Objects<T> {
-    inline: Pages<OnceLock<T>, SECTION>,
+    inline: InlineObjects<T>,
     boxed: Pages<BoxedSlot<T>, SECTION>,
 }
 
@@ -87,7 +87,7 @@ impl<T> Objects<T> {
 
 /// The objects of a published version, or those that the writer has now.
 pub(crate) struct ObjectsRef<'a, T> {
-    inline: &'a Pages<OnceLock<T>, SECTION>,
+    inline: &'a InlineObjects<T>,
     boxed: &'a Pages<BoxedSlot<T>, SECTION>,
 }
 
@@ -95,10 +95,11 @@ impl<'a, T> ObjectsRef<'a, T> {
     /// The object of `id`, which is in use in this version.
     #[inline(always)]
     pub fn get(self, id: u32) -> &'a T {
-        let object = match is_inline::<T>() {
-            true => slot(self.inline.page(id as usize / inline::PAGE), id).get(),
-            false => slot(self.boxed.page(id as usize / BOXED_PAGE), id).0.as_deref(),
-        };
+        if is_inline::<T>() {
+            return self.inline.get(id);
+        }
+        let page = self.boxed.page(id as usize / BOXED_PAGE);
+        let object = page[slot_of(page, id)].0.as_deref();
         object.expect("an object is stored before its id is published")
     }
 
@@ -122,11 +123,6 @@ impl<T> Clone for ObjectsRef<'_, T> {
 }
 
 impl<T> Copy for ObjectsRef<'_, T> {}
-
-#[inline(always)]
-fn slot<S>(page: &[S], id: u32) -> &S {
-    &page[slot_of(page, id)]
-}
 
 /// Pages that may be the last to hold a removed object, and so may not be dropped under the lock.
 /// Each removal adds a page, so their number bounds how many `Drop`s will run.

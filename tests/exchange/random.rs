@@ -111,7 +111,8 @@ fn batches_apply_whole_or_not_at_all() {
     let (mut accepted, mut undone, mut deliveries) = (0, 0, 0);
     for seed in 0..12 {
         let mut rng = Rng::with_seed(seed);
-        let (topology, mut reference) = (Topology::new(), Reference::default());
+        let (topology, mut reference) =
+            (Topology::with_thread_cache(seed % 4 > 0), Reference::default());
         for round in 0..400 {
             let (mut batch, mut after, mut refusal) = (Batch::new(), reference.clone(), None);
             for index in 0..rng.usize(1..6) {
