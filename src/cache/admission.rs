@@ -1,10 +1,11 @@
 //! What makes a cache nearly free for keys that it cannot help, such as reply subjects.
 //!
 //! [`Sightings`] keeps a key out until it comes again. [`Sampler`] has most calls go straight to the
-//! walk while few keys hit, and admits few keys while those that it evicts were hardly used.
+//! walk while few keys hit, and admits few keys while that gains nothing.
 
 use std::ops::Range;
 
+use super::entries::Admission;
 use crate::store::spread;
 
 const FEWEST_SLOTS: usize = 16;
@@ -51,16 +52,21 @@ impl Sightings {
 
 /// A hit saves several times what a miss wastes, so it pays for this many.
 const MISSES_PER_HIT: u64 = 4;
+/// It pays for only so many if it is likely to wait longer for memory than a walk would.
+const MISSES_PER_SLOW_HIT: u64 = 1;
 /// To gather or to copy so many numbers of an answer takes about as long as a miss wastes.
 const NUMBERS_PER_MISS: u64 = 16;
 /// The most misses that hits can pay for in advance.
 const MOST_CREDIT: u64 = 1024;
 /// The calls to skip after a miss that nothing has paid for.
-const SKIPS: Range<u32> = 12..20;
+const SKIPS: Range<u32> = 24..40;
 /// To keep a short answer takes about as long as so many misses waste.
 const MISSES_PER_ADMISSION: u64 = 12;
 /// Admissions that look useless may waste as much as one miss in so many calls.
 const CALLS_PER_WASTE: u64 = 4;
+/// The calls without an admission for each entry that was in use when room was needed. So if all the
+/// keys in a full cache keep coming, it all but stops exchanging them for others that are no better.
+const CALLS_PER_SPARED: u64 = 8;
 
 /// Counts hits and misses, and says which calls are worth a look and which keys a place.
 pub(super) struct Sampler {
@@ -100,21 +106,23 @@ impl Sampler {
         self.hits + self.misses >= self.next_admission
     }
 
-    /// Gives credit for an answer that has been kept, and is likely to hit.
-    pub fn expect_hit(&mut self) {
-        self.earn(MISSES_PER_HIT);
-    }
-
-    /// Holds admissions back, after one with so many `numbers` that is unlikely to pay.
-    pub fn wasted(&mut self, numbers: usize) {
-        let waste = MISSES_PER_ADMISSION + numbers as u64 / NUMBERS_PER_MISS;
-        self.next_admission = self.hits + self.misses + CALLS_PER_WASTE * waste;
+    /// Counts the `admission` of an answer with so many `numbers`. If it was useful and `may_hit`, it
+    /// earns credit. If not, the next one must wait.
+    pub fn admitted(&mut self, admission: Admission, numbers: usize, may_hit: bool) {
+        let mut wait = CALLS_PER_SPARED * admission.spared as u64;
+        if admission.is_wasted {
+            wait += CALLS_PER_WASTE * (MISSES_PER_ADMISSION + numbers as u64 / NUMBERS_PER_MISS);
+        } else if may_hit {
+            self.earn(MISSES_PER_HIT);
+        }
+        self.next_admission = self.next_admission.max(self.hits + self.misses + wait);
     }
 
     /// Counts a look for the key of `hash` that missed.
     #[inline]
-    pub fn missed(&mut self, hash: u64) {
-        self.earn(MISSES_PER_HIT * (self.hits - self.credited_hits));
+    pub fn missed(&mut self, hash: u64, are_hits_slow: bool) {
+        let misses_per_hit = if are_hits_slow { MISSES_PER_SLOW_HIT } else { MISSES_PER_HIT };
+        self.earn(misses_per_hit * (self.hits - self.credited_hits));
         if self.credit == 0 {
             // The key decides how many calls are skipped after it. So keys that come in turn soon
             // give the same sample each time round, where a random one would seldom meet a key twice.

@@ -6,6 +6,7 @@
 //! neighbour changes, so an answer has copies of the rows that it needs.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 
@@ -20,27 +21,35 @@ pub(crate) enum Call {
     /// chosen anew for each message.
     Route,
     /// The ids of the destination, the value and the row of each plain binding, and the rows of
-    /// groups and of very long lists. Patterns of plain bindings are left until somebody asks.
+    /// groups and of very long lists. Most callers need no pattern of a plain binding.
     Matches,
+    /// All the rows. It takes the place of `Matches` for a key whose caller has asked for a pattern.
+    Patterns,
     /// One number if anything matches.
     HasMatch,
 }
 
 impl Call {
-    /// Walks `table` for the valid `key`. Fills the empty `numbers`, and gives the rows.
+    /// Walks `table` for the valid `key`. Fills the empty `numbers`, and gives the rows. For a route,
+    /// those of one group are next to each other. Otherwise those of the most specific pattern are first.
     pub(super) fn walk<D, V>(
         self,
         table: &Table<D, V>,
         key: &[u8],
         numbers: &mut Found,
     ) -> Box<[Cell]> {
-        let mut rows = Matched::new();
+        let (view, mut rows) = (table.view(), Matched::new());
         match self {
             Self::Route => table.route_plain(key, numbers, &mut rows),
             Self::Matches => table.match_flat(key, numbers, &mut rows),
+            Self::Patterns => table.matching_rows(key, &mut rows),
             Self::HasMatch => numbers.extend(table.has_match(key).then_some(0)),
         }
-        table.view().copy_rows(&rows)
+        match self {
+            Self::Route => rows.sort_unstable_by_key(|&at| view.row(at).group()),
+            _ => _ = view.put_most_specific_first(&mut rows),
+        }
+        view.copy_rows(&rows)
     }
 }
 
@@ -72,13 +81,15 @@ impl Answer {
     }
 }
 
-/// Whatever does not fit in an entry. It never changes, so results share it.
+/// Whatever does not fit in an entry. Its answer never changes, so results share it.
 pub(crate) struct Record {
     pub(super) numbers: SmallVec<[u32; 6]>,
     pub(super) rows: Box<[Cell]>,
     pub(super) key: Box<[u8]>,
     /// Those that the entry has no room for.
     pub(super) anchors: Box<[Anchor]>,
+    /// How a result tells its cache that the key needs [`Call::Patterns`]. No answer depends on it.
+    pub(super) are_patterns_wanted: AtomicBool,
 }
 
 impl Record {
@@ -92,9 +103,22 @@ impl Record {
         RowCopies::new(&self.rows)
     }
 
-    /// The key that it answers. Only a record for [`Call::Matches`] is sure to have it.
-    pub fn key(&self) -> &[u8] {
+    /// What its rows are made of.
+    #[inline(always)]
+    pub fn cells(&self) -> &[Cell] {
+        &self.rows
+    }
+
+    /// Has the next answer to this key include the patterns, which a record for [`Call::Matches`]
+    /// lacks. Gives the key, so that the caller can walk for them this once.
+    pub fn ask_for_patterns(&self) -> &[u8] {
+        self.are_patterns_wanted.store(true, Relaxed);
         &self.key
+    }
+
+    #[inline(always)]
+    pub(super) fn are_patterns_wanted(&self) -> bool {
+        self.are_patterns_wanted.load(Relaxed)
     }
 
     /// What it has allocated, with its two reference counts.

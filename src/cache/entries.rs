@@ -36,6 +36,15 @@ pub(super) struct Position {
     pub place: Option<usize>,
 }
 
+/// What it took to keep an entry.
+#[derive(Default)]
+pub(super) struct Admission {
+    /// It was not kept after all, or it evicted an entry that had yet to pay.
+    pub is_wasted: bool,
+    /// The entries that the hand passed over because they were in use.
+    pub spared: usize,
+}
+
 pub(super) struct Entries {
     hasher: KeyHasher,
     index: Index,
@@ -113,35 +122,34 @@ impl Entries {
         &mut self.pages[place / PAGE][place % PAGE]
     }
 
-    /// Keeps `entry` if it can. `position` is what [`position`](Self::position) has just said of its
-    /// key. Says whether that looks worth while: it was kept, and evicted no entry that had yet to pay.
-    pub fn keep(&mut self, position: Position, entry: Entry) -> bool {
+    /// Keeps `entry` if it can. `position` is what [`position`](Self::position) has just said of its key.
+    pub fn keep(&mut self, position: Position, entry: Entry) -> Admission {
+        let mut admission = Admission::default();
         if entry.bytes() > self.max_bytes / LARGEST_SHARE {
             if let Some(stale) = position.place {
                 self.remove(stale);
             }
-            return false;
+            return Admission { is_wasted: true, ..admission };
         }
         if let Some(place) = position.place
             && self.bytes() + entry.bytes() <= self.max_bytes + self.at(place).bytes()
         {
             self.record_bytes += entry.bytes();
             self.record_bytes -= mem::replace(self.at(place), entry).bytes();
-            return true;
+            return admission;
         }
-        let mut is_worth_while = true;
         let mut victim = self.index.displaced_by(position.hash);
         for _ in 0..MOST_EVICTIONS {
             if let Some(place) = victim {
-                is_worth_while &= self.remove(place).hits() >= HITS_THAT_PAY;
+                admission.is_wasted |= self.remove(place).hits() < HITS_THAT_PAY;
             }
             if self.has_room_for(&entry) {
                 self.push(position.hash, entry);
-                return is_worth_while;
+                return admission;
             }
-            victim = self.choose_victim();
+            victim = self.choose_victim(&mut admission.spared);
         }
-        false
+        Admission { is_wasted: true, ..admission }
     }
 
     fn has_room_for(&self, entry: &Entry) -> bool {
@@ -180,13 +188,14 @@ impl Entries {
         }
     }
 
-    /// The place of the entry to evict next, if there is any entry.
-    fn choose_victim(&mut self) -> Option<usize> {
+    /// The place of the entry to evict next, if there is any entry. Counts those that are `spared`.
+    fn choose_victim(&mut self, spared: &mut usize) -> Option<usize> {
         for _ in 0..LONGEST_SWEEP {
             self.hand = (self.hand + 1).checked_rem(self.len)?;
             if !self.at(self.hand).take_used() {
                 break;
             }
+            *spared += 1;
         }
         Some(self.hand)
     }

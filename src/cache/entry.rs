@@ -18,8 +18,13 @@ pub(super) struct Question(pub u64);
 impl Question {
     #[inline(always)]
     pub fn new(router: u64, call: Call) -> Self {
-        // Each router has four numbers: one that is not used, and one for each call.
-        Self(4 * router + 1 + call as u64)
+        // One entry serves a key's matches, with their patterns or without.
+        let number = match call {
+            Call::Route => 1,
+            Call::Matches | Call::Patterns => 2,
+            Call::HasMatch => 3,
+        };
+        Self(4 * router + number)
     }
 }
 
@@ -56,8 +61,8 @@ impl Entry {
         let mut numbers = Found::new();
         let (rows, key) = (call.walk(table, text, &mut numbers), Key::new(text));
         // Whoever asks for a match's pattern needs the key, to walk for it.
-        let has_patterns = call == Call::Matches && !numbers.is_empty();
-        let is_short = numbers.len() <= SHORT && rows.is_empty() && !has_patterns;
+        let lacks_patterns = call == Call::Matches && !numbers.is_empty();
+        let is_short = numbers.len() <= SHORT && rows.is_empty() && !lacks_patterns;
         let more_anchors = anchors.get(ANCHORS..).unwrap_or_default();
         let needs_record = !is_short || !key.long_text.is_empty() || !more_anchors.is_empty();
         Self {
@@ -73,8 +78,10 @@ impl Entry {
                     true => SmallVec::from_vec(numbers.into_boxed_slice().into_vec()),
                     false => SmallVec::from_slice(&numbers),
                 };
-                let key = if call == Call::Matches { text } else { key.long_text }.into();
-                Arc::new(Record { numbers, rows, key, anchors: more_anchors.into() })
+                let key = if lacks_patterns { text } else { key.long_text }.into();
+                let are_patterns_wanted = (call == Call::Patterns).into();
+                let anchors = more_anchors.into();
+                Arc::new(Record { numbers, rows, key, anchors, are_patterns_wanted })
             }),
             is_used: false,
             hits: 0,
@@ -134,6 +141,17 @@ impl Entry {
             (IN_RECORD, Some(record)) => Answer::Shared(record.clone()),
             (count, _) => Answer::Short(self.numbers, usize::from(count).min(SHORT)),
         }
+    }
+
+    /// Whether a caller has asked this answer, or an earlier one to its key, for a pattern.
+    pub fn are_patterns_wanted(&self) -> bool {
+        self.record.as_ref().is_some_and(|record| record.are_patterns_wanted())
+    }
+
+    #[inline(always)]
+    pub fn lacks_wanted_patterns(&self) -> bool {
+        let lacks = |record: &Record| record.are_patterns_wanted() && !record.numbers.is_empty();
+        self.record.as_deref().is_some_and(lacks)
     }
 
     pub fn epoch(&self) -> Epoch {

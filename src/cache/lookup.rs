@@ -1,8 +1,8 @@
 //! One call's way through a cache, in two steps.
 //!
-//! 1. [`Owner::recall`] finds the key's entry, and gives its answer if that is right in the table.
+//! 1. [`Cache::recall`] finds the key's entry, and gives its answer if that is right in the table.
 //!    It is all that a hit runs.
-//! 2. After a miss, [`Owner::learn`] walks for an answer that is worth keeping. For any other key
+//! 2. After a miss, [`Cache::learn`] walks for an answer that is worth keeping. For any other key
 //!    the caller walks, just as if there were no cache.
 
 use super::admission::{Sampler, Sightings};
@@ -17,6 +17,8 @@ use crate::table::{Hold, Table};
 const LEAST_BYTES_PER_KEY: usize = 256;
 /// One in so many misses is reported to the writer. Each report writes to shared memory.
 const MISSES_PER_REPORT: u64 = 8;
+/// The entries that fit in the cache of a processor's core, at half a megabyte.
+const KEYS_NEAR_THE_CORE: usize = 4096;
 
 pub(crate) struct Cache {
     entries: Entries,
@@ -51,7 +53,7 @@ impl Cache {
 
     /// The entry is found before the table is loaded, so that the processor overlaps the two.
     #[inline(always)]
-    fn recall<'a, D: 'a, V: 'a, H: Hold<'a, Table<D, V>>>(
+    pub(super) fn recall<'a, D: 'a, V: 'a, H: Hold<'a, Table<D, V>>>(
         &mut self,
         router: u64,
         call: Call,
@@ -64,7 +66,7 @@ impl Cache {
         let entry = self.entries.find(Question::new(router, call), key);
         let held = load();
         let Some(entry) = entry else { return (held, Recall::Miss) };
-        if !entry.revalidate(held.get()) {
+        if !entry.revalidate(held.get()) || call == Call::Matches && entry.lacks_wanted_patterns() {
             return (held, Recall::Miss);
         }
         self.sampler.hits += 1;
@@ -78,7 +80,12 @@ impl Cache {
 
     /// Counts a miss of the valid `key`. If its answer is worth keeping, walks for it.
     #[inline(never)]
-    fn learn<D, V>(&mut self, table: &Table<D, V>, call: Call, key: &[u8]) -> Option<Answer> {
+    pub(super) fn learn<D, V>(
+        &mut self,
+        table: &Table<D, V>,
+        call: Call,
+        key: &[u8],
+    ) -> Option<Answer> {
         self.entries.link_some();
         let position = self.entries.position(Question::new(table.router(), call), key)?;
         let answer = match position.place {
@@ -90,7 +97,9 @@ impl Cache {
             }
             None => None,
         };
-        self.sampler.missed(position.hash);
+        // An entry takes about as much memory as a binding, and the smaller of the two is the warmer.
+        let are_hits_slow = self.entries.len() > table.len.max(KEYS_NEAR_THE_CORE);
+        self.sampler.missed(position.hash, are_hits_slow);
         answer
     }
 
@@ -107,7 +116,7 @@ impl Cache {
         self.keep(position, Entry::new(table, call, key, &table.anchors(key)), true)
     }
 
-    /// Walks again for the key whose entry, at `place`, is stale.
+    /// Walks again for the key whose entry, at `place`, is stale or lacks patterns.
     #[inline(never)]
     fn refresh<D, V>(
         &mut self,
@@ -119,6 +128,7 @@ impl Cache {
     ) -> Answer {
         let stale = self.entries.at(place);
         let (anchors, has_hit) = (stale.anchors(), stale.hits() > 0);
+        let call = if stale.are_patterns_wanted() { Call::Patterns } else { call };
         if let Some(stamps) = table.stamps()
             && self.stale.is_multiple_of(MISSES_PER_REPORT)
         {
@@ -132,11 +142,8 @@ impl Cache {
 
     fn keep(&mut self, position: Position, entry: Entry, may_hit: bool) -> Answer {
         let answer = entry.answer();
-        if !self.entries.keep(position, entry) {
-            self.sampler.wasted(answer.numbers().len());
-        } else if may_hit {
-            self.sampler.expect_hit();
-        }
+        let admission = self.entries.keep(position, entry);
+        self.sampler.admitted(admission, answer.numbers().len(), may_hit);
         answer
     }
 }
@@ -147,49 +154,4 @@ pub(crate) enum Recall {
     Miss,
     /// There is no cache, or it did not look.
     Skipped,
-}
-
-/// Whoever has a cache.
-pub(crate) trait Owner {
-    /// Runs `work` on the cache, if there is one. None of the caller's code runs meanwhile.
-    fn with<R>(&mut self, work: impl FnOnce(&mut Cache) -> R) -> Option<R>;
-
-    /// Looks for `key`, which need not be valid, and has `load` give a table of `router`.
-    #[inline(always)]
-    fn recall<'a, D: 'a, V: 'a, H: Hold<'a, Table<D, V>>>(
-        &mut self,
-        router: u64,
-        call: Call,
-        key: &[u8],
-        load: impl Fn() -> H,
-    ) -> (H, Recall) {
-        let recalled = self.with(
-            #[inline(always)]
-            |cache| cache.recall(router, call, key, &load),
-        );
-        recalled.unwrap_or_else(|| (load(), Recall::Skipped))
-    }
-
-    /// Goes on from `recall`, for a valid `key`. Gives the answer, or nothing if the caller is to walk.
-    #[inline(always)]
-    fn learn<D, V>(
-        &mut self,
-        table: &Table<D, V>,
-        call: Call,
-        key: &[u8],
-        recall: Recall,
-    ) -> Option<Answer> {
-        match recall {
-            Recall::Hit(answer) => Some(answer),
-            Recall::Miss => self.with(|cache| cache.learn(table, call, key))?,
-            Recall::Skipped => None,
-        }
-    }
-
-    /// Both steps, for a valid `key` and a table that is loaded already.
-    #[inline(always)]
-    fn answer<D, V>(&mut self, table: &Table<D, V>, call: Call, key: &[u8]) -> Option<Answer> {
-        let (_, recall) = self.recall(table.router(), call, key, || table);
-        self.learn(table, call, key, recall)
-    }
 }

@@ -4,8 +4,10 @@ use std::cell::Cell;
 use std::fmt;
 use std::mem::ManuallyDrop;
 
-use super::lookup::{Cache, Owner};
+use super::answer::{Answer, Call};
+use super::lookup::{Cache, Recall};
 use crate::sync::thread_local;
+use crate::table::{Error, Hold, Table};
 
 const THREAD_KEYS: usize = 16_384;
 const THREAD_BYTES: usize = 4 << 20;
@@ -14,6 +16,66 @@ const DEFAULT_BYTES_PER_KEY: usize = 1024;
 const LEAST_DEFAULT_BYTES: usize = 4096;
 
 thread_local!(static OF_THREAD: Cell<Option<Box<Cache>>> = const { Cell::new(None) });
+
+/// Whoever has a cache.
+pub(crate) trait Owner {
+    /// Runs `work` on the cache, if there is one. None of the caller's code runs meanwhile.
+    fn with<R>(&mut self, work: impl FnOnce(&mut Cache) -> R) -> Option<R>;
+
+    /// Looks for `key`, which need not be valid, and has `load` give a table of `router`.
+    #[inline(always)]
+    fn recall<'a, D: 'a, V: 'a, H: Hold<'a, Table<D, V>>>(
+        &mut self,
+        router: u64,
+        call: Call,
+        key: &[u8],
+        load: impl Fn() -> H,
+    ) -> (H, Recall) {
+        let recalled = self.with(
+            #[inline(always)]
+            |cache| cache.recall(router, call, key, &load),
+        );
+        recalled.unwrap_or_else(|| (load(), Recall::Skipped))
+    }
+
+    /// Goes on from `recall`, for a valid `key`. Gives the answer, or nothing if the caller is to walk.
+    #[inline(always)]
+    fn learn<D, V>(
+        &mut self,
+        table: &Table<D, V>,
+        call: Call,
+        key: &[u8],
+        recall: Recall,
+    ) -> Option<Answer> {
+        match recall {
+            Recall::Hit(answer) => Some(answer),
+            Recall::Miss => self.with(|cache| cache.learn(table, call, key))?,
+            Recall::Skipped => None,
+        }
+    }
+
+    /// Goes on from `recall`, for a `key` that need not be valid.
+    #[inline(always)]
+    fn check_and_learn<D, V>(
+        &mut self,
+        table: &Table<D, V>,
+        call: Call,
+        key: &[u8],
+        recall: Recall,
+    ) -> Result<Option<Answer>, Error> {
+        if !matches!(recall, Recall::Hit(_)) && !table.is_valid_key(key) {
+            return Err(table.refuse_key(key));
+        }
+        Ok(self.learn(table, call, key, recall))
+    }
+
+    /// Both steps, for a valid `key` and a table that is loaded already.
+    #[inline(always)]
+    fn answer<D, V>(&mut self, table: &Table<D, V>, call: Call, key: &[u8]) -> Option<Answer> {
+        let (_, recall) = self.recall(table.router(), call, key, || table);
+        self.learn(table, call, key, recall)
+    }
+}
 
 /// The owner of the cache behind the plain calls.
 pub(crate) struct ThisThread {

@@ -86,8 +86,8 @@ impl<'a, D, V> Binding<'a, D, V> {
     /// Writes the pattern's bytes to `out`. They come a few at a time, so give it a buffer and not a
     /// bare file.
     ///
-    /// It makes no copy. But a remembered match has no patterns, so the first call on any of its
-    /// bindings walks the trie, which allocates if more than eight patterns match.
+    /// It makes no copy. The first call for a remembered key walks the trie, which allocates if more
+    /// than eight patterns match.
     ///
     /// ```
     /// let router: topicswap::Router<u32> = topicswap::Router::new();

@@ -1,7 +1,7 @@
 //! The rows behind a [`Matches`](crate::Matches): straight from a walk, or as a cache has them.
 //!
 //! A cache lists most bindings *flat*, as ids alone, which is all that a delivery needs. If somebody
-//! asks for the pattern of one, the key is walked after all, once, to find the rows.
+//! asks for the pattern of one, the key is walked after all, and the cache keeps whole rows from then on.
 
 use std::sync::{Arc, OnceLock};
 
@@ -15,8 +15,13 @@ pub(super) type FlatBinding = [u32; 3];
 #[derive(Clone)]
 pub(super) enum MatchedRows {
     Walked(Matched),
-    /// A cache's answer, and all its rows in order of id, once somebody has needed them.
-    Remembered(Arc<Record>, OnceLock<Matched>),
+    Remembered {
+        record: Arc<Record>,
+        /// How many cells of the record's rows count.
+        cells: usize,
+        /// All the rows in order of id, once somebody has needed that of a flat binding.
+        walked: OnceLock<Matched>,
+    },
 }
 
 pub(super) static NO_ROWS: MatchedRows = MatchedRows::Walked(Matched::new_const());
@@ -27,7 +32,9 @@ impl MatchedRows {
         match answer {
             // Any answer but the empty one has a record.
             Answer::Short(..) => Self::Walked(Matched::new()),
-            Answer::Shared(record) => Self::Remembered(record, OnceLock::new()),
+            Answer::Shared(record) => {
+                Self::Remembered { cells: record.cells().len(), record, walked: OnceLock::new() }
+            }
         }
     }
 
@@ -35,7 +42,7 @@ impl MatchedRows {
     pub fn flat(&self) -> &[FlatBinding] {
         match self {
             Self::Walked(_) => &[],
-            Self::Remembered(record, _) => record.numbers().as_chunks().0,
+            Self::Remembered { record, .. } => record.numbers().as_chunks().0,
         }
     }
 
@@ -44,23 +51,39 @@ impl MatchedRows {
     pub fn others(&self) -> (&[RowAt], RowCopies<'_>) {
         match self {
             Self::Walked(rows) => (rows, RowCopies::default()),
-            Self::Remembered(record, _) => (&[], record.rows()),
+            Self::Remembered { record, cells, .. } => {
+                (&[], RowCopies::new(&record.cells()[..*cells]))
+            }
         }
     }
 
     /// The row of a flat binding. `table` is the one that gave the answer.
     pub fn row<'a, D, V>(&self, table: &'a Table<D, V>, id: u32) -> Row<'a> {
-        let (view, rows) = (table.view(), self.all(table));
+        let (view, rows) = (table.view(), self.walked(table));
         let index = rows.binary_search_by_key(&id, |&at| view.row(at).id());
         view.row(rows[index.expect("a remembered answer is that of the walk")])
     }
 
-    /// Every row, flat or not. `table` is the one that gave the answer.
-    pub fn all<D, V>(&self, table: &Table<D, V>) -> &[RowAt] {
-        let Self::Remembered(record, rows) = self else { return self.others().0 };
-        rows.get_or_init(|| {
+    /// The rows of the most specific pattern. `table` is the one that gave the answer.
+    pub fn most_specific<D, V>(&self, table: &Table<D, V>) -> Self {
+        if let Self::Remembered { record, .. } = self
+            && self.flat().is_empty()
+        {
+            let cells = record.rows().cells_of_first_pattern();
+            return Self::Remembered { record: record.clone(), cells, walked: OnceLock::new() };
+        }
+        let mut rows = Matched::from_slice(self.walked(table));
+        let best = table.view().put_most_specific_first(&mut rows);
+        rows.truncate(best);
+        rows.into()
+    }
+
+    /// Every row, as a walk of `table` finds them.
+    fn walked<D, V>(&self, table: &Table<D, V>) -> &[RowAt] {
+        let Self::Remembered { record, walked, .. } = self else { return self.others().0 };
+        walked.get_or_init(|| {
             let (view, mut rows) = (table.view(), Matched::new());
-            table.matching_rows(record.key(), &mut rows);
+            table.matching_rows(record.ask_for_patterns(), &mut rows);
             rows.sort_unstable_by_key(|&at| view.row(at).id());
             rows
         })

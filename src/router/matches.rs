@@ -50,10 +50,7 @@ impl<'a, D, V> Matches<'a, D, V> {
             other => other,
         };
         let mut matches = Self::new(held.into_held(), Matched::new().into());
-        if !matches.table.is_valid_key(key) {
-            return Err(matches.table.refuse_key(key));
-        }
-        if let Some(answer) = cache.learn(&matches.table, Call::Matches, key, recall) {
+        if let Some(answer) = cache.check_and_learn(&matches.table, Call::Matches, key, recall)? {
             matches.rows = MatchedRows::remembered(answer);
         } else if let MatchedRows::Walked(rows) = &mut matches.rows {
             matches.table.matching_rows(key, rows);
@@ -113,13 +110,7 @@ impl<'a, D, V> Matches<'a, D, V> {
     /// # Ok::<(), topicswap::Error>(())
     /// ```
     pub fn most_specific(&self) -> Self {
-        let (view, all) = (self.table.view(), self.rows.all(&self.table));
-        let best =
-            all.iter().map(|&at| view.row(at)).min_by(|one, other| one.cmp_specificity(*other));
-        // A pattern has a row for its plain bindings, and one for each group.
-        let is_best = |&at: &_| best.is_some_and(|best| view.row(at).cmp_specificity(best).is_eq());
-        let rows: Matched = all.iter().copied().filter(is_best).collect();
-        Self::new(self.table.clone(), rows.into())
+        Self::new(self.table.clone(), self.rows.most_specific(&self.table))
     }
 
     /// Whether nothing matches: no plain binding, and no group.

@@ -105,6 +105,7 @@ impl<'a, D, V> Routes<'a, D, V> {
             other => other,
         };
         let mut routes = Self::new(held.into_held(), Ids::default());
+        // `check_and_learn` would bring that stall back, at 4% of a walk's time.
         if !routes.table.is_valid_key(key) {
             return Err(routes.table.refuse_key(key));
         }
@@ -150,10 +151,7 @@ pub(super) fn has_match<'a, D: 'a, V: 'a, H: Hold<'a, Table<D, V>>>(
 ) -> Result<bool, Error> {
     let (held, recall) = cache.recall(router, Call::HasMatch, key, load);
     let table = held.get();
-    if !matches!(recall, Recall::Hit(_)) && !table.is_valid_key(key) {
-        return Err(table.refuse_key(key));
-    }
-    let answer = cache.learn(table, Call::HasMatch, key, recall);
+    let answer = cache.check_and_learn(table, Call::HasMatch, key, recall)?;
     Ok(answer.map_or_else(|| table.has_match(key), |answer| !answer.numbers().is_empty()))
 }
 

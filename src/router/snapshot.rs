@@ -12,7 +12,7 @@ use super::matched::MatchedRows;
 use super::query::{Question, Rows};
 use super::routes::{Ids, has_match};
 use super::{Binding, Bindings, Difference, Matches, Routes};
-use crate::cache::{Answer, Call, Owner, Recall, ThisThread};
+use crate::cache::{Answer, Call, Owner, ThisThread};
 use crate::syntax::Pattern;
 use crate::table::{Error, Held, Table, can_use_rayon};
 use crate::trie::BURST_KEYS;
@@ -112,13 +112,7 @@ impl<D, V> Snapshot<D, V> {
             let mut waiting = SmallVec::<[_; BURST_KEYS]>::new();
             for (index, key) in (first..).zip(burst.iter().map(AsRef::as_ref)) {
                 let (_, recall) = cache.recall(table.router(), call, key, || table);
-                let known = match recall {
-                    Recall::Miss | Recall::Skipped if !table.is_valid_key(key) => {
-                        Some(Err(table.refuse_key(key)))
-                    }
-                    recall => cache.learn(table, call, key, recall).map(Ok),
-                };
-                match known {
+                match cache.check_and_learn(table, call, key, recall).transpose() {
                     None => unknown.push(key),
                     Some(known) if unknown.is_empty() => deliver(index, known.map(&remembered)),
                     Some(known) => waiting.push((index, known)),

@@ -139,6 +139,39 @@ fn a_full_cache_admits_few_of_the_keys_that_come_only_twice() {
 }
 
 #[test]
+fn a_full_cache_seldom_exchanges_keys_that_all_keep_coming() {
+    let router = Router::load(Config::default(), (0..5).map(|to| ("meter.*", to))).unwrap();
+    let (mut cache, mut rng) = (RouteCache::new(256), fastrand::Rng::with_seed(1));
+    let keys: Vec<_> = (0..400).map(|number| format!("meter.{number}")).collect();
+    let mut route_some = || {
+        (0..20_000).for_each(|_| drop(router.route_cached(rng.choice(&keys).unwrap(), &mut cache)));
+    };
+    route_some();
+    let admissions = record_allocs(route_some).num_allocs();
+    assert!((50..600).contains(&admissions), "{admissions}");
+}
+
+#[test]
+fn patterns_are_remembered_once_they_have_been_asked_for() {
+    // A walk that finds so many rows allocates.
+    let patterns = (1..12).map(|words| format!("{}#", "a.".repeat(words)));
+    let router = Router::load(Config::default(), patterns.zip(0..)).unwrap();
+    let key = ["a"; 12].join(".");
+    let ask = || {
+        let matches = router.matches(&key).unwrap();
+        matches.iter().for_each(|binding| binding.write_pattern(std::io::sink()).unwrap());
+        assert!(matches.most_specific().iter().map(|it| *it.destination()).eq([10]));
+    };
+    assert_ne!(record_allocs(ask).num_allocs(), 0);
+    for change in 0..3 {
+        router.bind(&key, 0).and_then(|_| router.unbind(&key, &0)).unwrap();
+        // The first time, the key must be kept, asked for a pattern, and kept again.
+        (0..if change == 0 { 2 } else { 1 }).for_each(|_| ask());
+        assert_eq!(record_allocs(ask).num_allocs(), 0);
+    }
+}
+
+#[test]
 fn a_commit_that_has_returned_is_seen_by_another_threads_cache() {
     let (router, bound) = (Router::<u32>::new(), AtomicU32::new(0));
     thread::scope(|scope| {

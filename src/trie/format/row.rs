@@ -133,6 +133,11 @@ impl<'a> Row<'a> {
         self.pattern().iter().map(Cell::get).eq(path.cells.iter().copied())
     }
 
+    #[inline]
+    pub(in crate::trie) fn has_same_pattern(self, other: Self) -> bool {
+        self.pattern().iter().map(Cell::get).eq(other.pattern().iter().map(Cell::get))
+    }
+
     /// The cells that the row takes.
     #[inline]
     pub(super) fn size(self) -> usize {
@@ -151,7 +156,7 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Whole rows, end to end, outside any bucket. Those of one group are next to each other.
+/// Whole rows, end to end, outside any bucket.
 #[derive(Clone, Default)]
 pub(crate) struct RowCopies<'a>(&'a [Cell]);
 
@@ -165,6 +170,13 @@ impl<'a> RowCopies<'a> {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// The cells of the first row, and of those straight after it that have its pattern.
+    pub fn cells_of_first_pattern(self) -> usize {
+        let first = self.clone().next();
+        let alike = self.take_while(|row| first.is_some_and(|first| first.has_same_pattern(*row)));
+        alike.map(Row::size).sum()
     }
 }
 
@@ -229,12 +241,8 @@ impl<'a> View<'a> {
     /// Copies `rows` out of the trie. A copy holds for as long as its row does not change.
     #[inline]
     pub fn copy_rows(&self, rows: &[RowAt]) -> Box<[Cell]> {
-        if rows.is_empty() {
-            return Box::default();
-        }
-        let mut rows: SmallVec<[_; 8]> = rows.iter().map(|&at| self.row(at)).collect();
-        rows.sort_unstable_by_key(|row| row.group());
-        let mut cells = Vec::with_capacity(rows.iter().map(|row| row.size()).sum());
+        let rows = rows.iter().map(|&at| self.row(at));
+        let mut cells = Vec::with_capacity(rows.clone().map(Row::size).sum());
         for row in rows {
             cells.extend(row.cells[..row.size()].iter().map(|cell| Cell::new(cell.get())));
         }
