@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::Heap;
 use crate::store::blocks::{MAX_SEGMENTS, SEGMENT_CELLS};
-use crate::store::space::{block_cells, class_for};
+use crate::store::space::{Space, block_cells, class_for};
 use crate::store::{Address, Blocks, CELL_BYTES, Epoch, Store, StoreTuning, Work, born};
 
 /// A live block, its size, and the number that fills it.
@@ -101,6 +101,7 @@ fn held_versions_keep_their_blocks_while_segments_come_and_go() {
             owner.release(epoch);
         }
         assert_eq!(owner.store.live_count(), owner.live.len());
+        assert_eq!(owner.store.held_tables(), held.len());
     }
     let live: BTreeSet<_> = owner.live.iter().map(|block| block.0.0).collect();
     assert!(owner.store.live_blocks().map(|block| block.0).eq(live));
@@ -118,6 +119,18 @@ fn held_versions_keep_their_blocks_while_segments_come_and_go() {
     let usage = owner.store.usage();
     assert!(usage.live <= 256 && (usage.garbage, usage.spare) == (0, 0));
     assert!(owner.store.drained() > 100 && owner.store.missed_by(&current.unwrap().1) > 0);
+}
+
+#[test]
+fn a_version_gains_new_segments_unless_it_is_too_far_behind() {
+    let mut owner = Owner::new(4, 0);
+    let [mut recent, mut old] = [(); 2].map(|()| owner.store.blocks().clone());
+    for mark in 0..5000 {
+        owner.add(4, mark);
+        assert!(mark % 10 < 9 || owner.store.catch_up(&mut recent));
+    }
+    assert_shows(&recent, &owner.live);
+    assert!(!owner.store.catch_up(&mut old));
 }
 
 #[test]
@@ -279,6 +292,21 @@ fn usage_counts_the_books_of_each_segment() {
     let mut owner = Owner::new(4, 0);
     (0..1024).for_each(|mark| owner.add(4, mark));
     owner.heap.assert_is_about(owner.store.usage().live, 2);
+}
+
+#[test]
+fn the_list_of_a_held_table_is_garbage_though_no_block_has_died() {
+    let mut store = Store::default();
+    (0..3).for_each(|_| _ = store.seal());
+    assert!((1..1000).contains(&store.usage().garbage));
+}
+
+#[test]
+fn a_class_counts_the_blocks_of_the_segments_that_are_left() {
+    let mut space = Space::default();
+    let [_, dropped] = [5, 3].map(|blocks| space.add(0, blocks));
+    space.drop_segment(dropped);
+    assert_eq!(space.classes[0].blocks, 5);
 }
 
 #[test]

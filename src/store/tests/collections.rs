@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::Heap;
 use crate::store::pages::PageWriter;
-use crate::store::{Hashed, Ids, Map, Work, spread};
+use crate::store::{Hashed, Ids, Map, Work, fold, spread};
 
 fn entries_done() -> usize {
     Work::take()[Work::Entries as usize]
@@ -37,8 +37,15 @@ fn a_gap_is_found_among_many_ids_and_they_know_about_what_they_take() {
     heap.assert_is_about(ids.bytes(), 3);
     [299_999, 262_144, 4095, 64].into_iter().for_each(|id| ids.give_back(id));
     assert_eq!([(); 5].map(|()| ids.take()), [64, 4095, 262_144, 299_999, 300_000]);
-    heap.count(|| (0..=300_000).for_each(|id| ids.give_back(id)));
+    heap.count(|| (0..=300_000).rev().for_each(|id| ids.give_back(id)));
+    assert!(entries_done() < 2 * 300_000 / 64, "each word is trimmed once");
     assert!(heap.0 < 64, "{} bytes", heap.0);
+}
+
+#[test]
+fn a_fold_lays_the_halves_of_the_product_over_each_other() {
+    // The upper half is 0b011, and the lower 0b110.
+    assert_eq!(fold(1 << 63 | 1, 6), 0b101);
 }
 
 struct Item(u32, u32);
@@ -149,7 +156,12 @@ fn arrays_that_take_turns_copy_no_section_and_shrink_with_their_pages() {
     heap.assert_is_about(writer.bytes(), 25);
     assert!(entries_done() < 10 * 400);
 
-    let mut spare = writer.pages().clone();
+    let (held, mut path) = (writer.pages().clone(), Heap::default());
+    path.count(|| writer.edit(250)[0] += 1);
+    path.assert_is_about(held.path_bytes(), 5);
+    drop(held);
+
+    let (mut spare, _) = (writer.pages().clone(), entries_done());
     let work = [(); 2].map(|()| {
         writer.edit(150)[0] += 1;
         assert!(writer.catch_up(&mut spare, drop));
@@ -163,4 +175,5 @@ fn arrays_that_take_turns_copy_no_section_and_shrink_with_their_pages() {
         writer.bytes()
     };
     assert!(remove(40..400) < 3000 && remove(0..40) < 256);
+    assert!(entries_done() < 2 * 400);
 }

@@ -44,6 +44,18 @@ fn released_tables_count_against_the_budget_though_their_lists_are_empty() {
 }
 
 #[test]
+fn the_lists_of_small_commits_take_about_what_they_say() {
+    let (mut dead, mut heap) = (with_dead(0), Heap::default());
+    heap.count(|| {
+        for epoch in 1..500 {
+            (0..6).for_each(|block| dead.add(epoch, Address(block)));
+            dead.seal();
+        }
+    });
+    heap.assert_is_about(dead.bytes(), 10);
+}
+
+#[test]
 fn a_steady_writer_allocates_no_lists() {
     let mut dead = with_dead(0);
     let mut commit = |epoch| {

@@ -1,12 +1,13 @@
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Debug;
 use std::rc::Rc;
 
 use fastrand::Rng;
 
 use super::Heap;
-use crate::store::{ObjectWriter, Work};
+use crate::store::folding::{InUse, LARGEST_PAGE};
+use crate::store::{Ids, ObjectWriter, Work};
 
 /// The largest type that is inline.
 type Wide = [u64; 4];
@@ -27,8 +28,13 @@ fn versions_keep_their_objects<T: Clone + PartialEq + Debug>(make: impl Fn(usize
             assert_eq!(model.insert(ids[ids.len() - 1], round), None);
         } else {
             let id = ids.swap_remove(rng.usize(..ids.len()));
-            writer.remove(id);
             model.remove(&id);
+            if round % 8 == 0 {
+                ids.push(writer.replace(id, make(round)));
+                assert_eq!(model.insert(ids[ids.len() - 1], round), None);
+            } else {
+                writer.remove(id);
+            }
         }
         assert!(
             round % 5 > 0 || writer.catch_up(&mut follower) && writer.missed_by(&follower) == 0
@@ -53,6 +59,20 @@ fn versions_keep_their_inline_and_boxed_objects() {
     versions_keep_their_objects(|round| round.to_string());
 }
 
+#[test]
+fn a_page_folds_to_the_fewest_slots_that_keep_its_ids_apart() {
+    let mut rng = Rng::with_seed(1);
+    let random = (0..500).map(|count| Vec::from_iter((0..count % 9).map(|_| rng.u32(..256))));
+    for in_use in random.chain([vec![0, 64, 128, 192]]).map(BTreeSet::from_iter) {
+        let mut ids = Ids::default();
+        in_use.iter().for_each(|&id| ids.insert(id));
+        let slots_used = |len| BTreeSet::from_iter(in_use.iter().map(|id| id % len)).len();
+        let fewest = (0..9).map(|power| 1 << power).find(|&len| slots_used(len) == in_use.len());
+        let expected = if in_use.is_empty() { 0 } else { fewest.unwrap() as usize };
+        assert_eq!(InUse::on_page::<LARGEST_PAGE>(&ids, 0).folded_len(), expected, "{in_use:?}");
+    }
+}
+
 /// Fills a writer, thins it out to a scattered hundredth, and empties it. Gives the bytes for each
 /// object when it was full, and when it was thin.
 fn bytes_for_each<T: Clone + Default>() -> [usize; 2] {
@@ -60,9 +80,10 @@ fn bytes_for_each<T: Clone + Default>() -> [usize; 2] {
     let (mut writer, mut heap) = (ObjectWriter::<T>::default(), Heap::default());
     let mut ids = Vec::with_capacity(COUNT);
     heap.count(|| ids.extend((0..COUNT).map(|_| writer.insert(T::default()))));
+    assert!((1000..5000).contains(&writer.version().path_bytes()));
     Rng::with_seed(1).shuffle(&mut ids);
     let each = [COUNT / 100, 0].map(|left| {
-        heap.assert_is_about(writer.bytes(), 10);
+        heap.assert_is_about(writer.bytes(), 6);
         let each = heap.0 / ids.len();
         heap.count(|| {
             ids.drain(left..).for_each(|id| writer.remove(id));
@@ -95,8 +116,11 @@ fn a_boxed_object_goes_with_the_last_version_that_shows_it() {
     drop(held);
     assert_eq!(Rc::strong_count(&object), 301, "the writer drops no object by itself");
     assert!(writer.has_removed());
-    drop(writer.take_removed());
+    assert_eq!(writer.take_removed().len(), 2, "the writer's old page, and the version's");
     assert_eq!((Rc::strong_count(&object), writer.has_removed()), (300, false));
+
+    writer.insert(object);
+    assert_eq!(objects_done(), 16, "a page that has room is copied once");
 }
 
 #[test]
@@ -140,10 +164,12 @@ fn a_panic_in_an_inline_objects_clone_loses_no_object() {
 
 #[test]
 fn an_object_whose_clone_always_panics_costs_no_ids_once_it_has_gone() {
+    thread_local!(static PANICS: Cell<usize> = const { Cell::new(0) });
     struct Bomb(bool);
 
     impl Clone for Bomb {
         fn clone(&self) -> Self {
+            PANICS.set(PANICS.get() + usize::from(self.0));
             assert!(!self.0, "a caller's own");
             Self(false)
         }
@@ -154,8 +180,21 @@ fn an_object_whose_clone_always_panics_costs_no_ids_once_it_has_gone() {
         let mut ids = vec![writer.insert(Bomb(true))];
         ids.extend((0..200).map(|_| writer.insert(Bomb(false))));
         assert!(ids.iter().all(|&id| id < 512), "{ids:?}");
+        assert!(PANICS.take() <= 1, "a page that cannot grow is tried once");
         ids.into_iter().for_each(|id| writer.remove(id));
     }
+}
+
+#[test]
+fn an_inline_page_that_is_nearly_full_is_not_copied_for_each_newcomer() {
+    let mut writer = ObjectWriter::default();
+    (0..127).for_each(|number| _ = writer.insert(number));
+    objects_done();
+    for number in 0..40 {
+        let id = writer.insert(number);
+        writer.remove(id);
+    }
+    assert_eq!(objects_done(), 256);
 }
 
 #[test]
