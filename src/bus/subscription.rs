@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
-use std::{fmt, future};
+use std::{fmt, future, mem};
 
 use flume::Receiver;
 use flume::r#async::RecvFut;
@@ -96,7 +96,7 @@ fn has_no_wildcard(pattern: &str, config: &Config) -> bool {
 /// The messages that match one pattern, in a queue. It is also a [`Stream`] of them.
 ///
 /// Dropping it unsubscribes, and never waits for a publisher or another change. The messages that
-/// it had not received are dropped.
+/// it had not received are dropped, so to keep those, [`close`](Self::close) it first.
 #[must_use = "dropping it unsubscribes"]
 pub struct Subscription<T: Send + Sync + 'static> {
     receiver: Receiver<Parcel<T>>,
@@ -111,7 +111,7 @@ impl<T: Send + Sync + 'static> Subscription<T> {
     /// The next message. If the future is dropped, no message is lost.
     ///
     /// It gives `None` once the queue is empty and no more can come, because every
-    /// [`Bus`](super::Bus) has gone or because of [`Overflow::Disconnect`].
+    /// [`Bus`](super::Bus) has gone, or after [`close`](Self::close) or [`Overflow::Disconnect`].
     #[inline]
     pub async fn recv(&mut self) -> Option<Message<T>> {
         let parcel = match self.receiver.try_recv() {
@@ -126,6 +126,12 @@ impl<T: Send + Sync + 'static> Subscription<T> {
         // A task that has given up must not get this thread's wake-up.
         self.waiting = None;
         self.receiver.recv().ok().map(|parcel| parcel.open(&self.binding.pattern))
+    }
+
+    /// Unsubscribes without waiting, and keeps the queue. Receiving then gives every message that a
+    /// publisher has counted as delivered here, and ends with `None`.
+    pub fn close(&mut self) {
+        self.binding.remove();
     }
 
     /// How many messages [`Overflow::DropOldest`] has dropped. Under [`Overflow::Disconnect`] it is
@@ -166,7 +172,14 @@ struct Bound<T: Send + Sync + 'static> {
 
 impl<T: Send + Sync + 'static> Drop for Bound<T> {
     fn drop(&mut self) {
-        let Some(router) = self.router.upgrade() else { return };
+        self.remove();
+    }
+}
+
+impl<T: Send + Sync + 'static> Bound<T> {
+    /// Removes the binding, unless that has been done or the bus has gone.
+    fn remove(&mut self) {
+        let Some(router) = mem::take(&mut self.router).upgrade() else { return };
         let unbind = || {
             let mut batch = Batch::new();
             batch.unbind_all(Subscriber::equal_to(&self.pattern));

@@ -85,3 +85,47 @@ fn a_cancelled_subscribe_leaves_nothing_bound() {
     drop(applied);
     assert_eq!(bindings(&bus), 0);
 }
+
+#[test]
+fn a_member_that_closes_gets_all_that_it_was_sent_and_the_rest_goes_to_the_others() {
+    use super::Overflow::{Disconnect, DropOldest, Wait};
+
+    for overflow in [Wait, DropOldest, Disconnect] {
+        let bus = Bus::new();
+        let join = || bus.subscription("jobs").group("crew").overflow(overflow).open_blocking();
+        let publish = |job| assert_eq!(bus.publish_blocking("jobs", job), Ok(1));
+        let mut leaving = join().unwrap();
+        (0..10).for_each(publish);
+        let mut staying = join().unwrap();
+
+        // It stays bound until the lock is free, so it may be sent some of these.
+        while_locked(&bus, || {
+            leaving.close();
+            (10..100).for_each(publish);
+        });
+        let mut done = Vec::from_iter(std::iter::from_fn(|| leaving.recv_blocking()));
+        assert_eq!(bindings(&bus), 1);
+        (100..110).for_each(publish);
+        drop(bus);
+        done.extend(std::iter::from_fn(|| staying.recv_blocking()));
+
+        let mut jobs = Vec::from_iter(done.iter().map(|it| *it.payload()));
+        jobs.sort_unstable();
+        assert_eq!(jobs, Vec::from_iter(0..110));
+    }
+}
+
+#[test]
+fn a_publisher_that_waits_for_a_closed_subscription_is_still_heard() {
+    let bus = Bus::new();
+    let mut slow = bus.subscription("k").capacity(1).open_blocking().unwrap();
+    bus.publish_blocking("k", 1).unwrap();
+    let mut waiting = Box::pin(bus.publish("k", 2));
+    assert!(waiting.as_mut().now_or_never().is_none());
+
+    slow.close();
+    assert_eq!(slow.recv_blocking().unwrap().payload(), &1);
+    assert_eq!(slow.recv_blocking().unwrap().payload(), &2);
+    assert_eq!(block_on(waiting), Ok(1));
+    assert!(slow.recv_blocking().is_none());
+}
