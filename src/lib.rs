@@ -110,6 +110,17 @@
 //!    usable, and no other writer's change is lost or falsely acknowledged.
 //! 10. Hashing is seeded for each router and each cache, and words whose hashes collide still route correctly.
 //!
+//! # Threads and forks
+//!
+//! Routing starts no thread. All routers share up to four workers and two timers, which apply queued
+//! batches and drop objects that a snapshot kept alive. They start on demand, and end within 200 ms of
+//! their last work. Routers take turns on the workers, and a worker that is held up, as by a slow
+//! `Drop`, is replaced after about 10 ms. Only [`Snapshot::par_route_many`] and [`Config::with_rayon`]
+//! start rayon's global pool.
+//!
+//! A forked child starts its own workers, and does rayon's work on the calling thread. Like any lock, a
+//! router that another thread was changing at the fork stays locked in the child, where it can only route.
+//!
 //! The package's `docs` folder is the manual.
 
 #![forbid(unsafe_code)]
@@ -144,6 +155,7 @@ pub use table::{Batch, Change, Error, Outcome, Receipt, Stats};
 /// Runs the Rust in the manual.
 #[cfg(doctest)]
 mod manual {
+    #[cfg(feature = "bus")]
     #[doc = include_str!("../README.md")]
     mod readme {}
     #[cfg(feature = "bus")]
