@@ -65,6 +65,8 @@ struct State {
     workers: usize,
     /// Those of them that will look at `jobs` before they do anything else.
     idle: usize,
+    /// Those idle ones that must be woken to look.
+    asleep: usize,
     /// Workers that are still in a job in which the watchdog found them standing still.
     held_up: usize,
     /// How often the watchdog has found that. A worker tells by this whether it was counted.
@@ -184,10 +186,14 @@ impl Pool {
     /// Sees to it that a worker will take the last job, or else that the watchdog will notice.
     fn ask_for_a_worker(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
         if state.jobs.len() <= state.idle {
+            let is_any_asleep = state.asleep > 0;
             drop(state);
-            // [wake-pool] An idle worker may be asleep.
-            // Model: `an_awaited_ticket_wakes_and_is_visible`.
-            self.job_added.notify_one();
+            // To notify is a system call, even if nobody waits.
+            if is_any_asleep {
+                // [wake-pool] The idle worker that is to take the job may be one of those.
+                // Model: `an_awaited_ticket_wakes_and_is_visible`.
+                self.job_added.notify_one();
+            }
         } else if state.workers < WORKERS {
             self.start_worker(state);
         } else if !state.has_watchdog {
@@ -306,8 +312,10 @@ impl Pool {
         while state.jobs.is_empty() && state.members > 0 && state.workers <= WORKERS && may_wait {
             // A busy submitter comes back sooner than a thread could fall asleep.
             if backoff.is_completed() {
+                state.asleep += 1;
                 let waited = self.job_added.wait_timeout(state, idle_timeout).expect(UNPOISONED);
                 (state, may_wait) = (waited.0, !waited.1.timed_out());
+                state.asleep -= 1;
             } else {
                 drop(state);
                 backoff.snooze();
