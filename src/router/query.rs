@@ -120,8 +120,7 @@ impl<'a> Query<'a> {
     }
 
     fn is_answered_by_algebra(&self, row: Row<'_>) -> bool {
-        let mut text = Text::new();
-        row.spell(self.grammar, |bytes| text.extend_from_slice(bytes));
+        let text = row.text(self.grammar);
         let (query, bound) =
             (algebra::terms(&self.text, self.grammar), algebra::terms(&text, self.grammar));
         // A comparison costs at most the product of two lengths, and the router's limits bound both.

@@ -33,6 +33,7 @@ pub(crate) struct Syntax {
 }
 
 impl Syntax {
+    #[inline]
     pub const fn new(dialect: Dialect) -> Self {
         let max_bytes = match dialect {
             Dialect::Amqp => 255,

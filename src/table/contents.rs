@@ -1,6 +1,5 @@
 //! Reading a table row by row. A *row* is one pattern, in one group or none, with its destinations.
 
-use super::batch::Text;
 use crate::store::ObjectsRef;
 use crate::syntax::Grammar;
 use crate::trie::{Collector, Found, Path, Relation, Row, Search, View, Walk};
@@ -50,9 +49,7 @@ impl<'a, D> Contents<'a, D> {
     }
 
     pub fn pattern(self, row: Row<'_>) -> Vec<u8> {
-        let mut text = Text::new();
-        row.spell(*self.grammar, |bytes| text.extend_from_slice(bytes));
-        text.to_vec()
+        row.text(*self.grammar).to_vec()
     }
 
     fn path(self, pattern: &[u8]) -> Path {

@@ -179,8 +179,8 @@ impl<'a, D: Destination, V: Value> Rehearsal<'a, D, V> {
     fn list(&self, holding: Holding) -> Vec<Interest<'a>> {
         let (draft, mut all) = (self.draft, BTreeMap::new());
         for id in holding.stored.into_iter().flat_map(|stored| draft.destinations.rows(stored)) {
-            let (row, mut pattern) = (draft.trie.row(id), Vec::new());
-            row.spell(draft.preparer.syntax.grammar, |bytes| pattern.extend_from_slice(bytes));
+            let row = draft.trie.row(id);
+            let pattern = row.text(draft.preparer.syntax.grammar).to_vec();
             all.insert((pattern.into(), row.group().map(|id| draft.groups.name(id))), true);
         }
         let [start, end] = [0, 1].map(|next| (holding.number + next, Interest::default()));

@@ -49,8 +49,7 @@ impl View<'_> {
         f: &mut fmt::Formatter<'_>,
     ) -> fmt::Result {
         for row in bucket.rows() {
-            let mut text = Vec::new();
-            row.spell(grammar, |bytes| text.extend_from_slice(bytes));
+            let text = row.text(grammar);
             write!(f, "{indent}  \"{}\"", text.escape_ascii())?;
             if let Some(group) = row.group() {
                 write!(f, " in group {group}")?;

@@ -97,6 +97,22 @@ impl<'a> Row<'a> {
         decode(self.pattern().iter().map(Cell::get), grammar, put);
     }
 
+    /// A copy of the pattern's text.
+    #[inline]
+    pub fn text(self, grammar: Grammar) -> SmallVec<[u8; 64]> {
+        let mut text = SmallVec::new();
+        // Most pieces are one byte, which is quicker to push than to copy.
+        self.spell(
+            grammar,
+            #[inline(always)]
+            |bytes| match *bytes {
+                [byte] => text.push(byte),
+                _ => text.extend_from_slice(bytes),
+            },
+        );
+        text
+    }
+
     #[inline(always)]
     pub(in crate::trie) fn list(self) -> List<'a> {
         let cells = &self.cells[self.list_start()..];
