@@ -342,19 +342,11 @@ impl<D: Destination> Node<D> {
 
     /// As [`Router::changed`]: the next version of this node's copy, whichever node changed it.
     ///
-    /// A node keeps one router for life, so [`Snapshot::since`] works across a reload too. While the
-    /// node is [stale](Status::is_stale), this waits for it to catch up.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Stopped`] once the node has stopped, unless it has a later version than `older`.
-    pub async fn changed(&self, older: &Snapshot<D, Value>) -> Result<Snapshot<D, Value>, Error> {
-        let Replica { router, shared, .. } = &self.replica;
-        tokio::select! {
-            biased;
-            newer = router.changed(older) => Ok(newer),
-            () = shared.until(|state| state.is_stopped().then_some(())) => Err(Error::Stopped),
-        }
+    /// A node keeps one router for life, so [`Snapshot::since`] works across a reload too. A node
+    /// that is stale or has stopped sees no change, and this goes on waiting; see
+    /// [`status`](Self::status).
+    pub async fn changed(&self, older: &Snapshot<D, Value>) -> Snapshot<D, Value> {
+        self.replica.router.changed(older).await
     }
 
     /// As [`Router::stats`].

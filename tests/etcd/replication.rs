@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use etcd_client::GetOptions;
 use futures::future::join_all;
-use topicswap::etcd::{Batch, Error, Lifetime};
+use topicswap::etcd::{Batch, Lifetime};
 
 use super::cluster::Cluster;
 use super::relay::{Link, Relay};
@@ -209,7 +209,7 @@ async fn changed_and_since_follow_another_node_even_across_a_reload() {
         (join(&cluster, 0).await, Node::join(options([&relay.endpoint])).await.unwrap());
     let mut seen = follower.snapshot();
     let mut next_interest = async || {
-        let next = tokio::time::timeout(PATIENCE, follower.changed(&seen)).await.unwrap().unwrap();
+        let next = tokio::time::timeout(PATIENCE, follower.changed(&seen)).await.unwrap();
         let older = std::mem::replace(&mut seen, next);
         let difference = seen.since(&older).unwrap();
         let gained = difference.gained().map(|(pattern, _)| format!("+{pattern}"));
@@ -228,20 +228,4 @@ async fn changed_and_since_follow_another_node_even_across_a_reload() {
     relay.set(Link::Open);
     assert_eq!(next_interest().await, ["+order.*.eu", "-order.#"]);
     assert_eq!(follower.snapshot().covered_by("order.#").unwrap().count(), 1);
-}
-
-#[tokio::test]
-async fn changed_gives_a_stopped_nodes_last_version_and_then_fails() {
-    let cluster = Cluster::start(1).await;
-    let node = join(&cluster, 0).await;
-    let first = node.snapshot();
-    node.bind("order.#", "audit").await.unwrap();
-    let last = node.snapshot();
-
-    let waiting = tokio::time::timeout(PATIENCE, node.changed(&last));
-    let (ended, left) = tokio::join!(biased; waiting, node.leave());
-    left.unwrap();
-    assert_eq!(ended.unwrap().unwrap_err(), Error::Stopped);
-    assert_eq!(node.changed(&first).await.unwrap().version(), last.version());
-    assert_eq!(node.changed(&last).await.unwrap_err(), Error::Stopped);
 }
