@@ -103,35 +103,30 @@ impl<D, V> Snapshot<D, V> {
         walk: impl Fn(&Table<D, V>, &[&[u8]], &mut [W]),
         mut deliver: impl FnMut(usize, Result<R, Error>),
     ) {
-        let (table, mut walked) =
-            (&*self.table, array::from_fn::<_, BURST_KEYS, _>(|_| W::default()));
-        let mut cache = self.thread_cache();
+        let (table, mut cache) = (&*self.table, self.thread_cache());
+        let mut known: [_; BURST_KEYS] = array::from_fn(|_| None);
+        let mut walked: [_; BURST_KEYS] = array::from_fn(|_| W::default());
         for (first, burst) in (0..).step_by(BURST_KEYS).zip(keys.chunks(BURST_KEYS)) {
             let mut unknown = SmallVec::<[&[u8]; BURST_KEYS]>::new();
-            // The outcomes that are known, but must wait for that of an earlier key.
-            let mut waiting = SmallVec::<[_; BURST_KEYS]>::new();
-            for (index, key) in (first..).zip(burst.iter().map(AsRef::as_ref)) {
+            for (key, known) in burst.iter().map(AsRef::as_ref).zip(&mut known) {
                 let (_, recall) = cache.recall(table.router(), call, key, || table);
                 match cache.check_and_learn(table, call, key, recall).transpose() {
                     None => unknown.push(key),
-                    Some(known) if unknown.is_empty() => deliver(index, known.map(&remembered)),
-                    Some(known) => waiting.push((index, known)),
+                    outcome => *known = outcome,
                 }
             }
-            if unknown.is_empty() {
-                continue;
+            if !unknown.is_empty() {
+                walk(table, &unknown, &mut walked[..unknown.len()]);
             }
-            walk(table, &unknown, &mut walked[..unknown.len()]);
 
-            let end = first + burst.len();
-            let undelivered = end - unknown.len() - waiting.len()..end;
-            let (mut walked, mut waiting) = (walked.iter_mut(), waiting.drain(..).peekable());
-            for index in undelivered {
-                if let Some((_, known)) = waiting.next_if(|(known, _)| *known == index) {
-                    deliver(index, known.map(&remembered));
-                } else if let Some(result) = walked.next() {
-                    deliver(index, Ok(mem::take(result).into()));
-                }
+            // With only one call, `deliver` is inlined, and a result need not be copied to it.
+            let mut walked = walked.iter_mut().map(mem::take);
+            for (index, known) in (first..).zip(&mut known[..burst.len()]) {
+                let result = match known.take() {
+                    Some(outcome) => outcome.map(&remembered),
+                    None => Ok(walked.next().expect("each unknown key was walked").into()),
+                };
+                deliver(index, result);
             }
         }
     }
