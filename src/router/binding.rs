@@ -9,6 +9,11 @@ use crate::syntax::Pattern;
 use crate::table::{Batch, Table};
 use crate::trie::{Entries, Entry, Row};
 
+/// So few flat bindings are not worth a prefetch.
+const FIRST_RUN: usize = 4;
+/// The flat bindings whose destinations are prefetched together. They fit in the nearest cache.
+const RUN: usize = 64;
+
 /// A pattern, a destination and a value, in a snapshot or in [`Matches`](crate::Matches).
 pub struct Binding<'a, D, V = ()> {
     pub(super) table: &'a Table<D, V>,
@@ -188,8 +193,9 @@ impl<D, V> Extend<OwnedBinding<D, V>> for Batch<D, V> {
 #[must_use]
 pub struct Bindings<'a, D, V = ()> {
     table: &'a Table<D, V>,
-    /// The flat bindings come first. Their rows are among the `matched`.
+    /// The flat bindings come first, a run at a time. Their rows are among the `matched`.
     flat: slice::Iter<'a, FlatBinding>,
+    later_runs: &'a [FlatBinding],
     matched: &'a MatchedRows,
     pub(super) current: Option<(Row<'a>, Entries<'a>)>,
     rows: Rows<'a>,
@@ -198,14 +204,16 @@ pub struct Bindings<'a, D, V = ()> {
 impl<'a, D, V> Bindings<'a, D, V> {
     #[inline]
     pub(super) fn new(table: &'a Table<D, V>, rows: Rows<'a>) -> Self {
-        Self { table, flat: [].iter(), matched: &NO_ROWS, current: None, rows }
+        Self { table, flat: [].iter(), later_runs: &[], matched: &NO_ROWS, current: None, rows }
     }
 
     /// The plain bindings among `rows`.
     #[inline(always)]
     pub(super) fn matched(table: &'a Table<D, V>, rows: &'a MatchedRows) -> Self {
-        let (flat, (walked, copies)) = (rows.flat().iter(), rows.others());
-        Self { table, flat, matched: rows, current: None, rows: Rows::Plain(walked.iter(), copies) }
+        let (flat, (walked, copies)) = (rows.flat(), rows.others());
+        let (run, later_runs) = flat.split_at(flat.len().min(FIRST_RUN));
+        let others = Rows::Plain(walked.iter(), copies);
+        Self { table, flat: run.iter(), later_runs, matched: rows, current: None, rows: others }
     }
 }
 
@@ -222,6 +230,13 @@ impl<'a, D, V> Iterator for Bindings<'a, D, V> {
                 && let Some(entry) = entries.next()
             {
                 return Some(Binding::new(self.table, *row, entry));
+            }
+            let (run, later) = self.later_runs.split_at(self.later_runs.len().min(RUN));
+            if let [first, rest @ ..] = run {
+                let destinations = run.iter().map(|&[destination, ..]| destination);
+                self.table.destinations().prefetch_boxed(destinations);
+                (self.flat, self.later_runs) = (rest.iter(), later);
+                return Some(Binding::flat(self.table, self.matched, *first));
             }
             let view = self.table.view();
             let row = self.rows.next(&view)?;

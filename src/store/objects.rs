@@ -17,8 +17,8 @@
 //! - Any other is *boxed*: the slot has an `Arc` of it, so copying a page runs none of the caller's
 //!   code. Removing one copies its page, so a table keeps alive exactly the objects that it shows.
 
-use std::mem;
 use std::sync::Arc;
+use std::{mem, slice};
 
 use prefetch_index::prefetch_index;
 
@@ -112,6 +112,15 @@ impl<'a, T> ObjectsRef<'a, T> {
         match is_inline::<T>() {
             true => prefetch(self.inline.page(id as usize / inline::PAGE), id),
             false => prefetch(self.boxed.page(id as usize / BOXED_PAGE), id),
+        }
+    }
+
+    /// Starts loading the objects of `ids`, if they are boxed. In a loop this short, many of the
+    /// cache misses on their slots overlap.
+    #[inline(never)]
+    pub fn prefetch_boxed(self, ids: impl Iterator<Item = u32>) {
+        if !is_inline::<T>() {
+            ids.for_each(|id| prefetch_index(slice::from_ref(self.get(id)), 0));
         }
     }
 }

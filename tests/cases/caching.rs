@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::thread;
 
 use mockalloc::record_allocs;
-use topicswap::{Config, Dialect, RouteCache, Router};
+use topicswap::{Binding, Config, Dialect, RouteCache, Router};
 
 fn reached(router: &Router<u32>, key: &str, cache: &mut RouteCache) -> BTreeSet<u32> {
     router.route_cached(key, cache).unwrap().iter().copied().collect()
@@ -168,6 +168,21 @@ fn patterns_are_remembered_once_they_have_been_asked_for() {
         // The first time, the key must be kept, asked for a pattern, and kept again.
         (0..if change == 0 { 2 } else { 1 }).for_each(|_| ask());
         assert_eq!(record_allocs(ask).num_allocs(), 0);
+    }
+}
+
+#[test]
+fn a_remembered_match_of_any_length_gives_each_binding_once() {
+    let router: Router<Arc<u32>, u32> = Router::new();
+    for len in 1..150 {
+        router.bind_with(["a.*", "*.b"][len as usize % 2], Arc::new(len), 2 * len).unwrap();
+        let matches = [(); 3].map(|()| router.matches("a.b").unwrap());
+        let read = |it: Binding<'_, Arc<u32>, u32>| (**it.destination(), *it.value());
+        let mut rest = matches[2].iter();
+        let mut all: Vec<_> = rest.by_ref().take(len as usize / 2).map(read).collect();
+        all.extend(rest.clone().map(read));
+        all.sort_unstable();
+        assert!(all.into_iter().eq((1..=len).map(|to| (to, 2 * to))), "{len} bindings");
     }
 }
 
