@@ -15,6 +15,7 @@ use cluster::Cluster;
 use etcd_client::WatchOptions;
 use futures::future::join_all;
 use topicswap::Router;
+use topicswap::bench::unstable::sprint;
 use topicswap::etcd::{Batch, Lifetime, Options};
 
 type Node = topicswap::etcd::Node<String>;
@@ -22,32 +23,16 @@ type Node = topicswap::etcd::Node<String>;
 /// etcd's default `--quota-backend-bytes`.
 const QUOTA_BYTES: f64 = (2u64 << 30) as f64;
 const BATCH: usize = 128;
-
-struct Effort {
-    latency_samples: usize,
-    churn_time: Duration,
-    sizes: &'static [usize],
-    largest: usize,
-}
+/// The binds that are timed one at a time, and the bindings of a large write.
+const DELAYS: usize = 1_000;
+const LARGE: usize = 6_000;
 
 #[tokio::main]
 async fn main() {
-    // `cargo test --benches` runs this unoptimised and without the flag.
-    let effort = if std::env::args().any(|argument| argument == "--bench") {
-        Effort {
-            latency_samples: 1000,
-            churn_time: Duration::from_secs(5),
-            sizes: &[10_000, 100_000, 300_000, 1_000_000],
-            largest: 6000,
-        }
-    } else {
-        Effort {
-            latency_samples: 10,
-            churn_time: Duration::from_millis(100),
-            sizes: &[1000],
-            largest: 100,
-        }
-    };
+    // `cargo test` runs benchmarks too, unoptimised.
+    if cfg!(debug_assertions) {
+        return;
+    }
     let named: Vec<_> = std::env::args().skip(1).filter(|name| !name.starts_with('-')).collect();
     for part in ["delay", "churn", "size", "large"] {
         if !named.is_empty() && !named.iter().any(|name| name == part) {
@@ -57,10 +42,10 @@ async fn main() {
         let status = cluster.client(0).await.status().await.unwrap();
         println!("\n{part}: etcd {}, three members on loopback", status.version());
         match part {
-            "delay" => latency(&cluster, effort.latency_samples).await,
-            "churn" => churn(&cluster, effort.churn_time).await,
-            "size" => size(&cluster, effort.sizes).await,
-            _ => large(&cluster, effort.largest).await,
+            "delay" => latency(&cluster).await,
+            "churn" => churn(&cluster, Duration::from_secs(5)).await,
+            "size" => size(&cluster, &[10_000, 100_000, 300_000, 1_000_000]).await,
+            _ => large(&cluster, LARGE).await,
         }
     }
 }
@@ -84,17 +69,7 @@ fn binding(n: usize) -> (String, String) {
 
 fn binds(numbers: Range<usize>) -> Batch<String> {
     let mut batch = Batch::new();
-    for (pattern, destination) in numbers.map(binding) {
-        batch.bind(pattern, destination);
-    }
-    batch
-}
-
-fn unbinds(numbers: Range<usize>) -> Batch<String> {
-    let mut batch = Batch::new();
-    for (pattern, destination) in numbers.map(binding) {
-        batch.unbind(pattern, destination);
-    }
+    numbers.map(binding).for_each(|(pattern, destination)| batch.bind(pattern, destination));
     batch
 }
 
@@ -141,7 +116,7 @@ async fn database_bytes(cluster: &Cluster) -> f64 {
 }
 
 /// Both ends are on followers, the slowest path. The baseline has no topicswap in it.
-async fn latency(cluster: &Cluster, samples: usize) {
+async fn latency(cluster: &Cluster) {
     let nodes = join_three(cluster).await;
     let leader = cluster.leader().await;
     let mut putter = cluster.client((leader + 1) % 3).await;
@@ -151,7 +126,7 @@ async fn latency(cluster: &Cluster, samples: usize) {
     watch.message().await.unwrap();
 
     let (mut plain, mut visible) = (Vec::new(), Vec::new());
-    for n in 0..samples {
+    for n in 0..DELAYS {
         let started = Instant::now();
         let put = putter.put(format!("/plain/{n}"), "", None);
         let event = async { watch.message().await.map(|_| started.elapsed()) };
@@ -209,7 +184,8 @@ async fn churn(cluster: &Cluster, time: Duration) {
 
 /// Binds and unbinds the same bindings until the deadline, and returns the number of changes.
 async fn toggle(node: Node, numbers: Range<usize>, deadline: Instant) -> usize {
-    let (bind, unbind) = (binds(numbers.clone()), unbinds(numbers));
+    let (bind, mut unbind) = (binds(numbers.clone()), Batch::new());
+    numbers.map(binding).for_each(|(pattern, destination)| unbind.unbind(pattern, destination));
     let mut changes = 0;
     while Instant::now() < deadline {
         node.commit(bind.clone()).await.unwrap();
@@ -242,8 +218,7 @@ async fn unshared_rate(cluster: &Cluster, time: Duration) -> f64 {
 fn local_rate(changes_a_write: usize, time: Duration) -> f64 {
     let router: Router<String> = Router::new();
     let bindings: Vec<_> = (0..changes_a_write).map(binding).collect();
-    let (started, mut changes) = (Instant::now(), 0);
-    while started.elapsed() < time {
+    sprint(time, || {
         let (mut bind, mut unbind) = (topicswap::Batch::new(), topicswap::Batch::new());
         for (pattern, destination) in &bindings {
             bind.bind(pattern, destination.clone());
@@ -251,9 +226,8 @@ fn local_rate(changes_a_write: usize, time: Duration) -> f64 {
         }
         router.commit(bind).unwrap();
         router.commit(unbind).unwrap();
-        changes += 2 * changes_a_write;
-    }
-    changes as f64 / started.elapsed().as_secs_f64()
+        2 * changes_a_write
+    })
 }
 
 async fn size(cluster: &Cluster, sizes: &[usize]) {

@@ -1,55 +1,51 @@
-//! How often `--against` is wrong on this machine. It saves one run, and holds reruns against it:
-//! of the same router, of one whose routes take a quarter longer, and of one whose commits do.
+//! How often `--against` is wrong on this machine, with the same router, with one whose routes take
+//! a quarter longer, and with one whose commits do.
 //!
-//! Each run is a process of its own, as it is for a user. Their JSON stays in the target folder.
+//! Each run is a process of its own, as it is for a user. Each comparison has a saved run of its
+//! own, since one that was lucky would decide them all. Their JSON stays in the target folder.
 
 use std::cell::Cell;
 use std::error::Error;
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use topicswap::Dialect;
-use topicswap::bench::unstable::Topicswap;
+use itertools::Itertools;
 use topicswap::bench::{Contender, Edit, Run, Workload};
+use topicswap::{Dialect, Router};
 
 topicswap::bench::count_memory!();
 
-const TOLERANCE: f64 = 10.0;
 /// What is slowed down, and in how many reruns.
-const SERIES: [(&str, usize); 3] = [("nothing", 20), ("routes", 5), ("commits", 5)];
+const SERIES: [(&str, usize); 3] = [("nothing", 50), ("routes", 5), ("commits", 5)];
 const INSIDE: &str = "--one-run";
-const SAVED: &str = "saved";
-/// The exit status of a run that regressed. An error gives 1.
-const ALARM: u8 = 3;
 
-fn main() -> Result<ExitCode, Box<dyn Error>> {
-    let arguments = Vec::from_iter(env::args().skip(1));
-    match &arguments[..] {
-        [flag, slowed, name] if flag == INSIDE => return one_run(slowed, name),
+fn main() -> Result<(), Box<dyn Error>> {
+    match &Vec::from_iter(env::args().skip(1))[..] {
+        [flag, slowed, number] if flag == INSIDE => return one_run(slowed, number.parse()?),
         // `cargo test` runs benchmarks too, unoptimised.
-        _ if cfg!(debug_assertions) => return Ok(ExitCode::SUCCESS),
+        _ if cfg!(debug_assertions) => return Ok(()),
         _ => {}
     }
-    let raises_alarm = |slowed: &str, name: &str| -> Result<bool, Box<dyn Error>> {
-        let status = Command::new(env::current_exe()?).args([INSIDE, slowed, name]).status()?;
-        Ok(status.code().filter(|code| [0, ALARM.into()].contains(code)).ok_or("a run failed")?
-            != 0)
+    let verdict = |slowed: &str, number: usize| {
+        let arguments = [INSIDE, slowed, &number.to_string()];
+        let output = Command::new(env::current_exe().unwrap()).args(arguments).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
     };
-    raises_alarm("nothing", SAVED)?;
+    verdict("nothing", 0);
     for (slowed, reruns) in SERIES {
-        let mut alarms = 0;
-        for rerun in 0..reruns {
-            alarms += usize::from(raises_alarm(slowed, &format!("{slowed}-{rerun}"))?);
-        }
-        println!("with {slowed} slowed down: {alarms} alarms in {reruns} reruns");
+        let verdicts = (1..=reruns).map(|number| verdict(slowed, number)).counts();
+        println!("with {slowed} slowed down, of {reruns} reruns: {verdicts:?}");
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
-fn one_run(slowed: &str, name: &str) -> Result<ExitCode, Box<dyn Error>> {
-    let path = |name| Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("gate-{name}.json"));
+/// Compares a run with the unchanged one of the number before, and prints the verdict.
+fn one_run(slowed: &str, number: usize) -> Result<(), Box<dyn Error>> {
+    let path =
+        |slowed, n| Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{slowed}-{n}.json"));
     let run = Run::new(Workload::generate("tenants", 1_000, 1)?)
         .strategy("rwlock")
         .churn([0, Run::FLAT_OUT])
@@ -57,24 +53,25 @@ fn one_run(slowed: &str, name: &str) -> Result<ExitCode, Box<dyn Error>> {
     let mut run = match slowed {
         "routes" => run.contender::<Slowed<true>>("router"),
         "commits" => run.contender::<Slowed<false>>("router"),
-        _ => run.contender::<Topicswap>("router"),
+        _ => run.contender::<Router<u32>>("router"),
     };
-    if name != SAVED {
-        run = run.against(serde_json::from_slice(&fs::read(path(SAVED))?)?, TOLERANCE);
+    if number > 0 {
+        run = run.against(serde_json::from_slice(&fs::read(path("nothing", number - 1))?)?, 10.0);
     }
     let report = run.measure()?;
-    fs::write(path(name), serde_json::to_vec(&report)?)?;
-    Ok(if report.regressed() { ALARM.into() } else { ExitCode::SUCCESS })
+    let failure = if report.regressed() { "slower" } else { "unsure" };
+    print!("{}", if report.passed() { "passed" } else { failure });
+    Ok(fs::write(path(slowed, number), serde_json::to_vec(&report)?)?)
 }
 
 /// The router, with its routes slowed down, or else its commits.
-struct Slowed<const ROUTES: bool>(Topicswap);
+struct Slowed<const ROUTES: bool>(Router<u32>);
 
 impl<const ROUTES: bool> Contender for Slowed<ROUTES> {
     type Local = ();
 
     fn with_bindings<'p>(dialect: Dialect, all: impl Iterator<Item = (&'p [u8], u32)>) -> Self {
-        Self(Topicswap::with_bindings(dialect, all))
+        Self(Router::with_bindings(dialect, all))
     }
 
     fn local(&self) {}

@@ -7,8 +7,9 @@
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use topicswap::bench::unstable::{Shorthand, TENANTS_100K, Topicswap, Turnover};
-use topicswap::bench::{Contender, Edit};
+use topicswap::Router;
+use topicswap::bench::unstable::Turnover;
+use topicswap::bench::{Contender, Edit, Workload};
 
 /// The changes in a commit, and the instructions that each took when this was last updated.
 const RECORDED: [(usize, u64); 2] = [(1, 8000), (1000, 5630)];
@@ -30,7 +31,7 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
         let each = count(batch_size)? / CHANGES as u64;
         let ratio = each as f64 / recorded as f64;
         println!(
-            "{TENANTS_100K}, {batch_size:>4} to a commit: {each} instructions a change, \
+            "tenants 100k, {batch_size:>4} to a commit: {each} instructions a change, \
              {ratio:.2}x the {recorded} recorded"
         );
         if ratio > 1.1 {
@@ -55,14 +56,15 @@ fn count(batch_size: usize) -> Result<u64, Box<dyn std::error::Error>> {
 }
 
 fn replace_bindings(batch_size: usize) {
-    let workload = TENANTS_100K.generate();
-    let (router, turnover) = (Topicswap::of(&workload), Turnover::new(&workload));
+    let workload = Workload::generate("tenants", 100_000, 1).unwrap();
+    let router = Router::with_bindings(workload.dialect, workload.bindings.iter());
+    let turnover = Turnover::new(&workload);
     let edits = Vec::from_iter(turnover.pass_after(0).take(2 * CHANGES));
     edits[..CHANGES].chunks(batch_size).for_each(|batch| Contender::commit(&router, batch));
     counted_commits(&router, &edits[CHANGES..], batch_size);
 }
 
 #[inline(never)]
-fn counted_commits(router: &Topicswap, edits: &[Edit<'_>], batch_size: usize) {
+fn counted_commits(router: &Router<u32>, edits: &[Edit<'_>], batch_size: usize) {
     edits.chunks(batch_size).for_each(|batch| Contender::commit(router, batch));
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use topicswap::bench::unstable::{Scratch, Trie};
-use topicswap::bench::{Contender, Edit, Report, Run, Workload};
+use topicswap::bench::unstable::{Sublist, deliveries};
+use topicswap::bench::{Contender, Edit, Progress, Report, Run, Workload};
 use topicswap::{Dialect, Router};
 
 /// Delivers nothing.
@@ -46,8 +46,20 @@ fn an_own_table_is_reported_under_its_name() {
     assert!(report.svg().contains("&lt;my-very-long-name&gt;") && !report.regressed());
 
     let table = report.to_string();
-    let widths = Vec::from_iter(table.lines().skip(2).take(4).map(|line| line.chars().count()));
-    assert_eq!(widths, [widths[0]; 4], "{table}");
+    let widths = Vec::from_iter(table.lines().skip(3).take(3).map(|line| line.chars().count()));
+    assert_eq!(widths, [widths[0]; 3], "{table}");
+}
+
+#[test]
+fn progress_rises_until_it_is_full() {
+    let mut shares = Vec::new();
+    let watch = |progress: Progress<'_>| {
+        if let Progress::Step(share, _) = progress {
+            shares.push(share);
+        }
+    };
+    assert!(quick().strategy("rwlock").measure_with(watch).unwrap().passed());
+    assert!(shares.is_sorted() && shares.len() > 2 && shares.ends_with(&[1.0]), "{shares:?}");
 }
 
 #[test]
@@ -67,8 +79,13 @@ fn a_saved_report_reads_back_and_gates_a_later_run() {
     }
     assert!(run().against(read(saved.clone()).unwrap(), 10.0).measure().unwrap().regressed());
 
-    saved["results"].as_array_mut().unwrap().pop();
-    assert!(read(saved).unwrap_err().to_string().contains("lacks rows"));
+    // A file that has lost rows still shows what it has, and is refused as a standard.
+    while saved["results"].as_array_mut().unwrap().pop().is_some() {
+        let cut = read(saved.clone()).unwrap();
+        assert!(cut.to_string().contains("keys match") && cut.svg().contains("mine"));
+        let refusal = run().against(cut, 10.0).measure().unwrap_err();
+        assert!(refusal.to_string().contains("lacks some"));
+    }
 }
 
 #[test]
@@ -125,7 +142,7 @@ fn a_bad_workload_is_refused_with_the_cause() {
 }
 
 #[test]
-fn the_baseline_gives_the_brokers_recorded_answers() {
+fn the_baseline_and_its_map_of_results_give_the_brokers_recorded_answers() {
     assert_eq!(replay("topic", Dialect::Amqp), 15_032);
     assert_eq!(replay("mqtt", Dialect::Mqtt), 1_613);
     assert_eq!(replay("nats", Dialect::Nats), 2_018);
@@ -139,26 +156,29 @@ fn replay(recording: &str, dialect: Dialect) -> usize {
         routes: Vec<(String, Vec<String>)>,
     }
     let path = format!("{}/tests/data/{recording}.jsonl", env!("CARGO_MANIFEST_DIR"));
-    let (mut scratch, mut answers) = (Scratch::default(), 0);
+    let mut answers = 0;
     for line in std::fs::read_to_string(path).unwrap().lines() {
         let table: Table = serde_json::from_str(line).unwrap();
         let number = |queue| table.bindings.iter().position(|(_, q)| q == queue).unwrap() as u32;
-        let mut trie = Trie::new(dialect);
-        for (pattern, queue) in &table.bindings {
-            trie.bind(pattern.as_bytes(), number(queue));
-        }
-        for (key, queues) in &table.routes {
-            let mut expected: Vec<_> = queues.iter().map(number).collect();
-            expected.sort();
-            assert_eq!(trie.route(key.as_bytes(), &mut scratch), expected, "{key}");
-            answers += 1;
-        }
-        for (pattern, queue) in &table.bindings {
-            trie.unbind(pattern.as_bytes(), number(queue));
-        }
-        assert!(
-            table.routes.iter().all(|(key, _)| trie.route(key.as_bytes(), &mut scratch).is_empty())
-        );
+        let rival = Sublist::<1_024>::with_bindings(dialect, std::iter::empty());
+        let reached = |key: &String| deliveries(&rival, key.as_bytes());
+        let bindings = table.bindings.iter().map(|(text, queue)| (text.as_bytes(), number(queue)));
+        let check = || {
+            for (key, queues) in &table.routes {
+                let mut expected: Vec<_> = queues.iter().map(number).collect();
+                expected.sort();
+                assert_eq!(reached(key), expected, "{key}");
+            }
+        };
+        // The map starts empty, so these answers are the trie's.
+        bindings.clone().for_each(|(text, to)| rival.commit(&[Edit::Bind(text, to)]));
+        check();
+        bindings.clone().for_each(|(text, to)| rival.commit(&[Edit::Unbind(text, to)]));
+        assert!(table.routes.iter().all(|(key, _)| reached(key).is_empty()));
+        // The map now has every key, so these answers are those that the binds leave in it.
+        bindings.for_each(|(text, to)| rival.commit(&[Edit::Bind(text, to)]));
+        check();
+        answers += table.routes.len();
     }
     answers
 }

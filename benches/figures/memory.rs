@@ -1,17 +1,16 @@
 //! Bytes requested from the allocator, everything included. They hardly vary, so each is taken once.
 
 use std::hint::black_box;
-use std::iter;
+use std::iter::empty;
 
-use topicswap::bench::Contender;
-use topicswap::bench::unstable::{
-    ACCEPTED, Bindings, Case, Locked, Meter, Shorthand, Topicswap, Turnover, Workload, shuffled,
-};
+use topicswap::bench::unstable::{Locked, Meter};
+use topicswap::bench::{Contender, Edit};
 use topicswap::{Config, Router};
 
-use crate::report::{BYTES, Report};
+use crate::support::case::Case;
+use crate::support::report::{BYTES, Report};
 
-/// Bytes held at each stage of a table's life.
+/// Bytes a binding at each stage of a table's life.
 struct Life {
     peak_loading: f64,
     loaded: f64,
@@ -19,92 +18,70 @@ struct Life {
     after_most_left: f64,
 }
 
-pub fn through_life(case: Case, report: &mut Report) {
-    let workload = case.generate();
-    let turnover = Turnover::new(&workload);
-    let leaving = shuffled(turnover.bindings_after(case.passes()));
-    let ours = live::<Topicswap>(&workload, &turnover, case.passes(), &leaving);
-    let baseline = live::<Locked>(&workload, &turnover, case.passes(), &leaving);
-
-    let row = |figure, bytes: [f64; 2], other| {
-        report.once(figure, BYTES, bytes.map(|bytes| bytes / case.1 as f64), other);
-    };
-    row("a binding, loaded", [ours.loaded, baseline.loaded], "baseline");
-    row("peak while loading from an iterator", [ours.peak_loading, ours.loaded], "ours, loaded");
-    row("peak under churn", [ours.peak_churning, baseline.peak_churning], "baseline");
-    row(
-        "after 90% leave at random",
-        [ours.after_most_left, ours.peak_churning],
-        "our peak under churn",
-    );
-    row("", [ours.after_most_left, baseline.after_most_left], "baseline");
+pub fn through_life(case: &Case, report: &mut Report) {
+    let mut leaving = Vec::from_iter(case.turnover().bindings_after(case.passes()).unbinds());
+    fastrand::Rng::with_seed(1).shuffle(&mut leaving);
+    leaving.truncate(case.size / 10 * 9);
+    let (ours, other) = (live::<Router<u32>>(case, &leaving), live::<Locked>(case, &leaving));
+    for (figure, bytes) in [
+        ("a binding, loaded, over the baseline's", [ours.loaded, other.loaded]),
+        ("peak while loading, over loaded", [ours.peak_loading, ours.loaded]),
+        ("peak under churn, over the baseline's", [ours.peak_churning, other.peak_churning]),
+        ("after 90% leave, over that peak", [ours.after_most_left, ours.peak_churning]),
+        ("after 90% leave, over the baseline's", [ours.after_most_left, other.after_most_left]),
+    ] {
+        report.once(figure, BYTES, bytes);
+    }
 }
 
-fn live<C: Contender>(
-    workload: &Workload,
-    turnover: &Turnover,
-    passes: usize,
-    leaving: &Bindings,
-) -> Life {
-    let mut meter = Meter::default();
-    let table = meter.run(|| C::of(workload));
-    let (peak_loading, loaded) = (meter.peak(), meter.held());
-    meter.run(|| table.commit_each((0..passes).flat_map(|before| turnover.pass_after(before))));
-    let peak_churning = meter.peak();
-    meter.run(|| table.commit_each(leaving.unbinds().take(leaving.len() / 10 * 9)));
-    Life { peak_loading, loaded, peak_churning, after_most_left: meter.held() }
+fn live<C: Contender>(case: &Case, leaving: &[Edit<'_>]) -> Life {
+    let (mut meter, size) = (Meter::default(), case.size as f64);
+    let table: C = meter.run(|| case.just_loaded());
+    let (peak_loading, loaded) = (meter.peak() / size, meter.held() / size);
+    meter.run(|| case.replacements().for_each(|edit| table.commit(&[edit])));
+    let peak_churning = meter.peak() / size;
+    meter.run(|| leaving.chunks(1).for_each(|edit| table.commit(edit)));
+    Life { peak_loading, loaded, peak_churning, after_most_left: meter.held() / size }
 }
 
 /// A table whose every binding has a destination and a value of its own shrinks to a few scattered ones.
-pub fn of_survivors(case: Case, report: &mut Report) {
-    let workload = case.generate();
+pub fn of_survivors(case: &Case, report: &mut Report) {
+    let workload = case.workload();
     let all =
         Vec::from_iter(workload.bindings.iter().zip(0_u64..).map(|((text, _), n)| (text, n, n)));
     let load = |bindings: &[(&[u8], u64, u64)]| {
-        Router::load(Config::new(workload.dialect), bindings.iter().copied()).expect(ACCEPTED)
+        Router::load(Config::new(workload.dialect), bindings.iter().copied()).unwrap()
     };
     let mut meter = Meter::default();
     let router: Router<u64, u64> = meter.run(|| load(&all));
     let mut left = all;
     fastrand::Rng::with_seed(1).shuffle(&mut left);
     for (share, percent) in [(100, "1%"), (1000, "0.1%")] {
-        let leaving = left.split_off(case.1.div_ceil(share));
-        meter.run(|| {
-            leaving.iter().for_each(|(text, to, _)| _ = router.unbind(text, to).expect(ACCEPTED))
-        });
+        let leaving = left.split_off(case.size.div_ceil(share));
+        meter.run(|| leaving.iter().for_each(|(text, to, _)| _ = router.unbind(text, to).unwrap()));
         let mut fresh = Meter::default();
         let _table = fresh.run(|| load(&left));
-        let other = "ours, just loaded with those";
-        report.once(&format!("{percent} left"), BYTES, [meter.held(), fresh.held()], other);
+        let figure = format!("{percent} left, over a table just loaded with those");
+        report.once(&figure, BYTES, [meter.held(), fresh.held()]);
         meter.run(|| router.reclaim());
-        report.once("after reclaim", BYTES, [meter.held(), fresh.held()], other);
+        report.once(&format!("{percent} left, after reclaim"), BYTES, [meter.held(), fresh.held()]);
     }
 }
 
-pub fn of_small_routers(case: Case, report: &mut Report) {
-    fn weigh<C: Contender>(workload: &Workload) -> [f64; 3] {
-        let mut meter = Meter::default();
+pub fn of_small_routers(case: &Case, report: &mut Report) {
+    fn weigh<C: Contender>(case: &Case) -> [f64; 3] {
+        let (workload, [mut meter, mut loading]) = (case.workload(), <[Meter; 2]>::default());
         // Boxed, so that the value itself is counted.
-        let table =
-            meter.run(|| black_box(Box::new(C::with_bindings(workload.dialect, iter::empty()))));
+        let table = meter.run(|| black_box(Box::new(C::with_bindings(workload.dialect, empty()))));
         let empty = meter.held();
-        meter.run(|| table.commit_each(workload.bindings.binds()));
-        let mut in_one_batch = Meter::default();
-        let _table = in_one_batch.run(|| black_box(Box::new(C::of(workload))));
-        [empty, meter.held(), in_one_batch.held()]
+        meter.run(|| workload.bindings.binds().for_each(|edit| table.commit(&[edit])));
+        let _table = loading.run(|| black_box(Box::new(case.just_loaded::<C>())));
+        [empty, meter.held(), loading.held()]
     }
-    let workload = case.generate();
     // What a thread allocates once, for all routers, is not part of any.
-    weigh::<Topicswap>(&workload);
-    let (ours, baseline) = (weigh::<Topicswap>(&workload), weigh::<Locked>(&workload));
-    for (index, figure) in ["empty", "bound one at a time", "bound in one batch"].iter().enumerate()
-    {
-        report.once(figure, BYTES, [ours[index], baseline[index]], "baseline");
+    weigh::<Router<u32>>(case);
+    let (ours, baseline) = (weigh::<Router<u32>>(case), weigh::<Locked>(case));
+    for (at, figure) in ["empty", "bound one at a time", "bound in one batch"].iter().enumerate() {
+        report.once(&format!("{figure}, over the baseline's"), BYTES, [ours[at], baseline[at]]);
     }
-}
-
-/// glibc puts off merging small freed blocks until the next large request. After a table of
-/// millions is dropped that takes long, and would be charged to whoever is measured next.
-pub fn settle_allocator() {
-    black_box(Vec::<u8>::with_capacity(64 << 10));
 }

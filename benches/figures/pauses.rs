@@ -9,85 +9,71 @@
 use std::iter;
 use std::time::Instant;
 
-use topicswap::bench::unstable::{
-    Bindings, Case, Locked, Topicswap, Turnover, Workload, deliveries, shuffled,
-};
+use topicswap::Router;
+use topicswap::bench::unstable::{Locked, deliveries, take_turns};
 use topicswap::bench::{Contender, Edit};
 
-use crate::memory::settle_allocator;
-use crate::report::{NANOS, Report};
+use crate::support::case::Case;
+use crate::support::report::{NANOS, Report};
+use crate::support::settle_allocator;
 
 const LIVES: usize = 3;
-const PHASES: [&str; 3] = ["grow", "replace", "shrink"];
 
-pub fn longest_commit(case: Case, report: &mut Report) {
-    let workload = case.generate();
-    let turnover = Turnover::new(&workload);
-    let last_to_leave = shuffled(turnover.bindings_after(1));
-    let [mut ours, mut baseline] =
-        [(); 2].map(|()| [1, 2, 1].map(|each| Phase::new(each * case.1)));
-    for _ in 0..LIVES {
-        live::<Topicswap>(&workload, &turnover, &last_to_leave, &mut ours);
-        live::<Locked>(&workload, &turnover, &last_to_leave, &mut baseline);
-    }
-    for (name, (ours, baseline)) in PHASES.into_iter().zip(ours.iter().zip(&baseline)) {
-        report.means(&format!("{name}: mean commit"), [&ours.means, &baseline.means], "baseline");
-        for (whose, phase) in [("ours", ours), ("the baseline", baseline)] {
-            let figure = format!("{name}: longest of {whose}");
-            let other = format!("its mean; each commit at its least of {LIVES} times");
-            report.once(&figure, NANOS, phase.longest_and_mean_of_least(), &other);
-            let other = "its mean; each life as it was, stalls included";
-            report.ratio("", NANOS, [&phase.longests, &phase.means], other);
+pub fn longest_commit(case: &Case, report: &mut Report) {
+    let grow = Vec::from_iter(case.workload().bindings.binds());
+    let replace = Vec::from_iter(case.turnover().pass_after(0));
+    let mut shrink = Vec::from_iter(case.turnover().bindings_after(1).unbinds());
+    fastrand::Rng::with_seed(1).shuffle(&mut shrink);
+    let phases = [&*grow, &replace, &shrink];
+    let (mut ours, mut other) =
+        (|| live::<Router<u32>>(case, phases), || live::<Locked>(case, phases));
+    let tables = take_turns(LIVES, [&mut ours, &mut other]);
+
+    for (phase, name) in ["growing", "replacing", "shrinking"].into_iter().enumerate() {
+        let [ours, other] =
+            tables.each_ref().map(|lives| Vec::from_iter(lives.iter().map(|life| &*life[phase])));
+        let each =
+            |lives: &[&[f32]], of: fn(&[f32]) -> f64| Vec::from_iter(lives.iter().map(|it| of(it)));
+        let figure = format!("{name}: mean commit, over the baseline's");
+        report.means(&figure, [each(&ours, mean), each(&other, mean)]);
+        for (whose, lives) in [("our", ours), ("the baseline's", other)] {
+            let least = |commit: usize| lives.iter().map(|it| it[commit]).fold(f32::MAX, f32::min);
+            let least = Vec::from_iter((0..lives[0].len()).map(least));
+            let figure = format!("{name}: {whose} longest over the mean");
+            report.once(&format!("{figure}, at its least"), NANOS, [longest(&least), mean(&least)]);
+            let as_it_was = [each(&lives, longest), each(&lives, mean)];
+            report.ratio(&format!("{figure}, with stalls"), NANOS, as_it_was);
         }
     }
 }
 
-fn live<C: Contender>(
-    workload: &Workload,
-    turnover: &Turnover,
-    last_to_leave: &Bindings,
-    [grow, replace, shrink]: &mut [Phase; 3],
-) {
+/// The nanoseconds of each commit of each phase. They include one reading of the clock.
+fn live<C: Contender>(case: &Case, [grow, replace, shrink]: [&[Edit<'_>]; 3]) -> [Vec<f32>; 3] {
     settle_allocator();
-    let table = C::with_bindings(workload.dialect, iter::empty());
-    let delivers = || workload.keys.iter().take(100).any(|key| !deliveries(&table, key).is_empty());
-    grow.time(&table, workload.bindings.binds());
-    assert!(delivers(), "the table has grown");
-    replace.time(&table, turnover.pass_after(0));
-    shrink.time(&table, last_to_leave.unbinds());
-    assert!(!delivers(), "the table has shrunk to nothing");
-}
-
-/// One sequence of commits, over all the lives so far. Times are nanoseconds, and include one
-/// reading of the clock.
-struct Phase {
-    /// For each commit.
-    least: Vec<f32>,
-    /// For each life.
-    longests: Vec<f64>,
-    means: Vec<f64>,
-}
-
-impl Phase {
-    fn new(commits: usize) -> Self {
-        Self { least: vec![f32::MAX; commits], longests: Vec::new(), means: Vec::new() }
-    }
-
-    fn time<'p>(&mut self, table: &impl Contender, edits: impl Iterator<Item = Edit<'p>>) {
-        let began = Instant::now();
-        let (mut now, mut longest) = (began, 0f32);
-        for (edit, least) in edits.zip(&mut self.least) {
-            table.commit(&[edit]);
+    let (table, keys) =
+        (C::with_bindings(case.workload().dialect, iter::empty()), &case.workload().keys);
+    let delivers = || keys.iter().take(100).any(|key| !deliveries(&table, key).is_empty());
+    let time = |edits: &[Edit<'_>]| {
+        // Filled beforehand, so that no commit is charged for a new page of it.
+        let (mut times, mut now) = (vec![f32::MAX; edits.len()], Instant::now());
+        for (edit, nanos) in edits.chunks(1).zip(&mut times) {
+            table.commit(edit);
             let before = std::mem::replace(&mut now, Instant::now());
-            let nanos = (now - before).as_secs_f32() * 1e9;
-            (*least, longest) = (least.min(nanos), longest.max(nanos));
+            *nanos = (now - before).as_secs_f32() * 1e9;
         }
-        self.longests.push(longest.into());
-        self.means.push((now - began).as_nanos() as f64 / self.least.len() as f64);
-    }
+        times
+    };
+    let growing = time(grow);
+    assert!(delivers(), "the table has grown");
+    let times = [growing, time(replace), time(shrink)];
+    assert!(!delivers(), "the table has shrunk to nothing");
+    times
+}
 
-    fn longest_and_mean_of_least(&self) -> [f64; 2] {
-        let least = || self.least.iter().copied().map(f64::from);
-        [least().fold(0.0, f64::max), least().sum::<f64>() / self.least.len() as f64]
-    }
+fn longest(times: &[f32]) -> f64 {
+    times.iter().copied().fold(0.0, f32::max).into()
+}
+
+fn mean(times: &[f32]) -> f64 {
+    times.iter().copied().map(f64::from).sum::<f64>() / times.len() as f64
 }

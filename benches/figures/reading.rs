@@ -1,136 +1,137 @@
 //! Routing, alone and beside other threads.
 
-use std::time::Duration;
+use std::hint::black_box;
+use std::sync::Arc;
+use std::thread;
 
-use topicswap::bench::Contender;
-use topicswap::bench::unstable::bursts::BURST;
-use topicswap::bench::unstable::{
-    Case, Churn, LeftRight, Locked, Pace, Reader, Reading, Shorthand, Topicswap, Trial, Turnover,
-    Workload, assert_agreement, bursts, nanos_per_call, route_timer, take_turns,
-};
+use topicswap::Router;
+use topicswap::bench::unstable::{LeftRight, Locked, Pace, Reader, Setting, sprint, take_turns};
+use topicswap::bench::{Contender, Workload};
 
-use crate::report::{NANOS, PER_SECOND, Report};
+use crate::support::case::{Case, SPRINT, assert_agreement, routing, threads};
+use crate::support::report::{NANOS, PER_SECOND, Report, SPEED};
+use crate::writing::race_commits;
 
 const ROUNDS: usize = 7;
-const TRIAL: Duration = Duration::from_millis(125);
-pub const PACED: Pace = Pace::PerSecond(100_000);
+const BURST: usize = 64;
+pub const PACED: Setting = Setting { churn: Pace::PerSecond(100_000), ..Setting::QUIET };
+pub const TWO_READERS: Setting = Setting { readers: 2, ..Setting::QUIET };
 
-pub fn aged(case: Case, report: &mut Report) {
-    over_baseline("route, aged: speed", case.aged_with(), report);
+/// Two ways to route take turns. They get a new thread, so that nothing else is in its route cache,
+/// and ours has a turn that does not count, to fill it.
+pub fn race(
+    mut ours: impl FnMut() -> f64 + Send,
+    mut other: impl FnMut() -> f64 + Send,
+) -> [Vec<f64>; 2] {
+    let turns = || {
+        ours();
+        take_turns(ROUNDS, [&mut ours, &mut other])
+    };
+    thread::scope(|scope| scope.spawn(turns).join().unwrap())
 }
 
-pub fn fresh(case: Case, report: &mut Report) {
-    over_baseline("route, just loaded: speed", case.load_both(), report);
+/// Turns each rate of a race into the nanoseconds of a call.
+fn as_times(rates: [Vec<f64>; 2]) -> [Vec<f64>; 2] {
+    rates.map(|rates| rates.iter().map(|rate| 1e9 / rate).collect())
 }
 
-fn over_baseline(figure: &'static str, tables: (Workload, Topicswap, Locked), report: &mut Report) {
-    let (workload, ours, baseline) = &tables;
-    let [ours, baseline] = take_turns(
-        ROUNDS,
-        [&mut route_timer(ours, workload), &mut route_timer(baseline, workload)],
-    );
-    report.average(figure, report.speed(figure, [&ours, &baseline], "baseline"));
+/// Readers and writers race on two tables, each with its setting. It gives the routes a second of
+/// both, and then the changes a second of both.
+pub fn race_threads(
+    (ours, our_setting): (&impl Contender, Setting),
+    (other, its_setting): (&impl Contender, Setting),
+    workload: &Workload,
+) -> [[Vec<f64>; 2]; 2] {
+    let (mut our_turn, mut its_turn) =
+        (threads(ours, workload, our_setting), threads(other, workload, its_setting));
+    let turns = take_turns(5, [&mut our_turn, &mut its_turn]);
+    assert_agreement(ours, other, workload);
+    [0, 1].map(|rate| turns.each_ref().map(|turns| turns.iter().map(|it| it[rate]).collect()))
 }
 
-pub fn aged_over_fresh(case: Case, report: &mut Report) {
-    let workload = case.generate();
-    let aged: Topicswap = Turnover::new(&workload).aged(case.passes());
-    let fresh = Topicswap::of(&workload);
-    assert_agreement(&aged, &fresh, &workload);
-    let [aged, fresh] = take_turns(
-        2 * ROUNDS,
-        [&mut route_timer(&aged, &workload), &mut route_timer(&fresh, &workload)],
-    );
-    report.ratio("route, aged: time", NANOS, [&aged, &fresh], "ours, just loaded");
+pub fn aged(case: &Case, report: &mut Report) {
+    let rates =
+        race(routing(case.router(), case.workload()), routing(case.baseline(), case.workload()));
+    report.ratio("route, aged: speed over the baseline's", SPEED, rates);
 }
 
-pub fn bursts(case: Case, report: &mut Report) {
-    let (workload, router, locked) = case.aged_with::<Locked>();
-    let mut reader = Reader::new(&router, &workload.keys);
-    let mut ours =
-        || nanos_per_call(|| bursts::through_snapshot(&router, &mut reader)) / BURST as f64;
-    let mut reader = Reader::new(&locked, &workload.keys);
-    let mut baseline =
-        || nanos_per_call(|| bursts::under_lock(&locked, &mut reader)) / BURST as f64;
-    let [ours, baseline] = take_turns(ROUNDS, [&mut ours, &mut baseline]);
-    let figure = format!("a key in bursts of {BURST}, aged: speed");
-    report.speed(&figure, [&ours, &baseline], "baseline, locked once a burst");
+pub fn fresh(case: &Case, report: &mut Report) {
+    let (ours, baseline): (Router<u32>, Locked) = (case.just_loaded(), case.just_loaded());
+    assert_agreement(&ours, &baseline, case.workload());
+    let rates = race(routing(&ours, case.workload()), routing(&baseline, case.workload()));
+    report.ratio("route, just loaded: speed over the baseline's", SPEED, rates);
 }
 
-/// A table that is held against the router while a writer changes both.
-pub trait Rival: Contender {
-    const NAME: &str;
+pub fn aged_over_fresh(case: &Case, report: &mut Report) {
+    let (workload, fresh) = (case.workload(), case.just_loaded::<Router<u32>>());
+    assert_agreement(case.router(), &fresh, workload);
+    let rates = race(routing(case.router(), workload), routing(&fresh, workload));
+    report.ratio("route, aged: time over that when just loaded", NANOS, as_times(rates));
 }
 
-impl Rival for LeftRight {
-    const NAME: &str = "left-right";
+/// One snapshot and one `route_many` for each burst, beside one hold of the baseline's lock.
+pub fn bursts(case: &Case, report: &mut Report) {
+    let (router, baseline, keys) = (case.router(), case.baseline(), &case.workload().keys);
+    let (mut our_reader, mut reader) = (Reader::new(router, keys), Reader::new(baseline, keys));
+    let mut ours = || {
+        let keys: [&[u8]; BURST] = std::array::from_fn(|_| our_reader.next_key());
+        router.snapshot().route_many(&keys, |_, routes| read_all(routes.unwrap().iter()));
+        BURST
+    };
+    let mut other = || {
+        let trie = baseline.0.read();
+        (0..BURST).for_each(|_| read_all(trie.route(reader.next_key(), &mut reader.local)));
+        BURST
+    };
+    let rates = race(|| sprint(SPRINT, &mut ours), || sprint(SPRINT, &mut other));
+    report.ratio("a key in bursts of 64: speed over the baseline's", SPEED, rates);
 }
 
-impl Rival for Locked {
-    const NAME: &str = "baseline";
+pub fn read_all<'d>(destinations: impl IntoIterator<Item = &'d u32>) {
+    black_box(destinations.into_iter().fold(0u32, |sum, &next| sum.wrapping_add(next)));
 }
 
-pub fn beside_a_writer<R: Rival>(case: Case, report: &mut Report) {
-    let (workload, ours, rival) = case.aged_with::<R>();
-    let (mut ours, mut rival) =
-        (Contest::new(&ours, &workload, 1), Contest::new(&rival, &workload, 1));
-    // The commits at a set pace are shown too: a writer that fell behind would flatter its reader.
-    for (pace, reads, writes) in [
-        (PACED, "routes at 100k commits/s", "commits achieved of those"),
-        (Pace::FlatOut, "routes beside a writer flat out", "commits beside a busy reader"),
-    ] {
-        let routes = take_turns(ROUNDS, [&mut || ours.turn(pace), &mut || rival.turn(pace)]);
-        report.average(reads, report.ratio(reads, PER_SECOND, [&routes[0], &routes[1]], R::NAME));
-        let commits = [&mut ours.commit_rates, &mut rival.commit_rates].map(std::mem::take);
-        report
-            .average(writes, report.ratio(writes, PER_SECOND, [&commits[0], &commits[1]], R::NAME));
-    }
+/// What destinations cost when they are `Arc`s, as a broker's are, and not numbers.
+pub fn handles(case: &Case, report: &mut Report) {
+    let (numbers, handles): (Router<u32>, Router<Arc<u32>>) = (case.aged(), case.aged());
+    let workload = case.workload();
+    let mut reader = Reader::new(&handles, &workload.keys);
+    let mut to_handle = || {
+        let routes = handles.route(reader.next_key()).unwrap();
+        black_box(routes.iter().fold(0, |sum, handle| sum ^ Arc::as_ptr(handle).addr()));
+        1
+    };
+    let rates = race(|| sprint(SPRINT, &mut to_handle), routing(&numbers, workload));
+    report.ratio("route, reading each Arc: time over that to u32", NANOS, as_times(rates));
+    let rates = race(routing(&handles, workload), routing(&numbers, workload));
+    report.ratio("and what it points to: time over that to u32", NANOS, as_times(rates));
+    let times = race_commits(&handles, &numbers, case, 1);
+    report.means("one-change commit: mean time over that to u32", times);
 }
 
-/// What a reader loses to a writer, and to a second reader.
-pub fn undisturbed(case: Case, report: &mut Report) {
-    let workload = case.generate();
-    let router: Topicswap = Turnover::new(&workload).aged(case.passes());
-    let [mut alone, mut churned, mut two] =
-        [1, 1, 2].map(|readers| Contest::new(&router, &workload, readers));
-    let [alone, churned, two] = take_turns(
-        ROUNDS,
-        [&mut || alone.turn(Pace::IDLE), &mut || churned.turn(PACED), &mut || two.turn(Pace::IDLE)],
-    );
-    let other = "ours, one reader and no writer";
-    report.ratio("routes at 100k commits/s", PER_SECOND, [&churned, &alone], other);
-    report.ratio("routes by two readers", PER_SECOND, [&two, &alone], other);
+pub fn beside_left_right(case: &Case, report: &mut Report) {
+    beside_a_writer(&case.aged::<LeftRight>(), case, report);
 }
 
-/// Readers against one writer of one-change commits.
-pub struct Contest<'a, C: Contender> {
-    table: &'a C,
-    pub readers: Vec<Reader<'a, C>>,
-    writer: [Churn<'a>; 1],
-    pub commit_rates: Vec<f64>,
+pub fn beside_the_baseline(case: &Case, report: &mut Report) {
+    beside_a_writer(case.baseline(), case, report);
 }
 
-impl<'a, C: Contender> Contest<'a, C> {
-    pub fn new(table: &'a C, workload: &'a Workload, readers: usize) -> Self {
-        Self {
-            table,
-            readers: Reader::spaced(table, &workload.keys, readers),
-            writer: [Churn::new(&workload.churn, 1)],
-            commit_rates: Vec::new(),
+/// The commits at a set pace are shown too: a writer that fell behind would flatter its reader.
+fn beside_a_writer(rival: &impl Contender, case: &Case, report: &mut Report) {
+    for setting in [PACED, Setting { churn: Pace::FlatOut, ..PACED }] {
+        let rates = race_threads((case.router(), setting), (rival, setting), case.workload());
+        for (kind, rates) in ["routes", "commits"].into_iter().zip(rates) {
+            report.ratio(&format!("{kind} at churn {}", setting.churn), PER_SECOND, rates);
         }
     }
+}
 
-    /// Takes back what the writer still has bound, and gives the readers.
-    pub fn finish(mut self) -> Vec<Reader<'a, C>> {
-        self.writer[0].undo(self.table);
-        self.readers
-    }
-
-    /// Routes a second.
-    pub fn turn(&mut self, pace: Pace) -> f64 {
-        let trial = Trial::new(pace, Reading::Counted, TRIAL);
-        let outcome = trial.run(self.table, &mut self.readers, &mut self.writer, None);
-        self.commit_rates.push(outcome.changes.rate());
-        outcome.routes.rate()
+/// What a reader loses to a writer, and what a second reader adds.
+pub fn undisturbed(case: &Case, report: &mut Report) {
+    for (figure, setting) in [("at churn 100k", PACED), ("by two readers", TWO_READERS)] {
+        let alone = (case.router(), Setting::QUIET);
+        let [routes, _] = race_threads((case.router(), setting), alone, case.workload());
+        report.ratio(&format!("routes {figure}, over a lone reader's"), PER_SECOND, routes);
     }
 }

@@ -22,8 +22,7 @@ pub trait Contender: Send + Sync + Sized {
     type Local: Send;
 
     /// Loads a table in one go. No pair comes twice.
-    fn with_bindings<'p>(dialect: Dialect, bindings: impl Iterator<Item = (&'p [u8], u32)>)
-    -> Self;
+    fn with_bindings<'p>(dialect: Dialect, all: impl Iterator<Item = (&'p [u8], u32)>) -> Self;
 
     /// Makes one reader's state.
     fn local(&self) -> Self::Local;

@@ -1,5 +1,9 @@
 //! Why a workload or a run was refused.
 
+use std::ops::RangeInclusive;
+
+use super::output::units::Count;
+
 /// Bad input, contenders that deliver differently, or a saved run that cannot be compared.
 ///
 /// A message names an option as the command does: `--duration` is [`Run::duration`](super::Run::duration).
@@ -17,3 +21,10 @@ macro_rules! ensure {
     };
 }
 pub(super) use ensure;
+
+/// Refuses a value of `option` that is out of range.
+pub fn check(option: &str, value: usize, range: RangeInclusive<usize>) -> Result<(), Error> {
+    let (least, most) = (range.start(), Count(*range.end()));
+    ensure!(range.contains(&value), "{option} must be from {least} to {most}, not {value}");
+    Ok(())
+}

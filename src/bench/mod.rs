@@ -2,7 +2,7 @@
 //!
 //! Make your table a [`Contender`], and add it to a [`Run`] on a [`Workload`]. The run checks that
 //! all its contenders deliver alike, and gives them short turns, so that they meet the same noise.
-//! Its [`Report`] is a table or a plot, and serde can save it. `topicswap bench` makes the same measurements.
+//! Its [`Report`] is a table or a plot, and serde can save it. `topicswap bench` is built on it.
 //!
 //! ```
 //! use std::time::Duration;
@@ -20,21 +20,14 @@
 //!
 //! `examples/race.rs` has a whole contender, and `docs/bench.md` the method and the report's fields.
 
+#![allow(missing_debug_implementations, reason = "what `unstable` exports holds whole tables")]
+
 mod contender;
 mod error;
-mod run;
-mod workload;
-
-// These do the work. What is public in them can be reached only through `unstable`.
-#[allow(missing_docs, missing_debug_implementations)]
-mod compare;
-#[allow(missing_docs, missing_debug_implementations)]
 mod input;
-#[allow(missing_docs, missing_debug_implementations)]
 mod measure;
-#[allow(missing_docs, missing_debug_implementations)]
 mod output;
-#[allow(missing_docs, missing_debug_implementations)]
+mod run;
 mod tables;
 
 #[cfg(test)]
@@ -42,8 +35,10 @@ mod tests;
 
 pub use contender::{Contender, Edit};
 pub use error::Error;
-pub use run::{Report, Run};
-pub use workload::Workload;
+pub use input::workload::Workload;
+pub use measure::race::Progress;
+pub use output::report::Report;
+pub use run::Run;
 
 #[doc(inline)]
 pub use crate::__count_memory as count_memory;
@@ -68,38 +63,19 @@ macro_rules! __count_memory {
     };
 }
 
-/// For the project's own command and benchmarks. It is no part of the library's interface: any
-/// release may change or remove any of it.
+/// The parts of a run, for the project's own benchmarks. They are no part of the library's
+/// interface: any release may change or remove them.
 #[doc(hidden)]
 pub mod unstable {
-    pub use super::compare::bursts;
-    pub use super::compare::cases::{
-        Case, DEVICES_1M, ROUTING_CASES, TENANTS_1K, TENANTS_1M, TENANTS_100K, assert_agreement,
-        routing_cases, shuffled,
-    };
-    pub use super::compare::rounds::{
-        geometric_mean, medians, nanos_per_call, route_timer, take_turns,
-    };
-    pub use super::compare::writers::{WRITER_COUNTS, commit_rate, submit_rate};
-    pub use super::input::bindings::Bindings;
-    pub use super::input::churn::Churn;
-    pub use super::input::shape::{Shape, Source};
-    pub use super::input::spelling::Spelling;
-    pub use super::input::texts::Texts;
-    pub use super::input::turnover::Turnover;
-    pub use super::input::workload::{MAX_SIZE, Workload};
+    pub use super::input::{shape::Source, turnover::Turnover};
+    pub use super::measure::crew::{Crew, Reader, deliveries};
     pub use super::measure::memory::{Allocator, Meter};
-    pub use super::measure::plan::{
-        MAX_AGE, MAX_CHANGES_IN_FLIGHT, MAX_RATE, MAX_THREADS, Options, SECONDS,
-    };
-    pub use super::measure::reader::{Reader, deliveries};
-    pub use super::measure::session::{Observer, Session};
-    pub use super::measure::trial::{Pace, Reading, Times, Trial, no_times};
-    pub use super::output::spread::Spread;
-    pub use super::output::units;
-    pub use super::tables::baseline::{Scratch, Trie, sort_and_dedup};
-    pub use super::tables::catalogue::Strategy;
-    pub use super::tables::strategies::{
-        ACCEPTED, CACHED_KEYS, Cached, Destination, LeftRight, Locked, Shorthand, Topicswap,
-    };
+    pub use super::measure::setting::{Pace, Setting};
+    pub use super::measure::trial::Trial;
+    pub use super::measure::turns::{sprint, take_turns};
+    pub use super::output::{spread::Spread, units};
+    pub use super::tables::baseline::sort_and_dedup;
+    pub use super::tables::rivals::{LeftRight, Locked};
+    pub use super::tables::router::{Cached, batch_of};
+    pub use super::tables::sublist::Sublist;
 }

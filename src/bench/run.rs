@@ -1,18 +1,16 @@
-//! The public face of a run and of its report.
+//! Choosing what to measure.
 
-use std::fmt;
 use std::time::Duration;
 
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer, Serialize};
+use itertools::Itertools;
 
-use super::measure::entrant::Entry;
-use super::measure::plan::Options;
-use super::measure::session::Session;
-use super::measure::trial::Pace;
-use super::output::results::Results;
-use super::tables::catalogue::Strategy;
-use super::{Contender, Error, Workload};
+use super::contender::Contender;
+use super::error::{Error, ensure};
+use super::input::workload::Workload;
+use super::measure::race::{Progress, Race};
+use super::measure::{entrant::Entry, setting::Pace, setup::Setup};
+use super::output::{gate::Gate, report::Report, warnings};
+use super::tables::catalogue::{self, OURS, RIVALS};
 
 /// Contenders, and the settings at which to measure them on a workload.
 ///
@@ -23,7 +21,7 @@ use super::{Contender, Error, Workload};
 pub struct Run {
     workload: Workload,
     entries: Vec<Result<Entry, Error>>,
-    options: Options,
+    setup: Setup,
     /// A saved report, and the tolerance.
     against: Option<(Report, f64)>,
 }
@@ -34,25 +32,31 @@ impl Run {
 
     /// A run with no contender yet.
     pub fn new(workload: Workload) -> Self {
-        Self { workload, entries: Vec::new(), options: Options::default(), against: None }
+        Self { setup: Setup::new(&workload), workload, entries: Vec::new(), against: None }
     }
 
     /// Adds a table of your own, under a name of one word.
     pub fn contender<C: Contender + 'static>(mut self, name: &str) -> Self {
-        self.entries.push(match Strategy::named(name) {
-            None => Ok(Entry::new::<C>(name)),
-            Some(_) => Err(Error(format!("{name} is the name of a built-in strategy"))),
+        let is_word =
+            !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || c.is_control());
+        self.entries.push(if OURS.contains(&name) || RIVALS.contains(&name) {
+            Err(Error(format!("{name} is the name of a built-in strategy")))
+        } else if is_word {
+            Ok(Entry::new::<C>(name))
+        } else {
+            Err(Error(format!("a contender's name must be one word, which {name:?} is not")))
         });
         self
     }
 
     /// Adds a built-in contender. This library is `topicswap`, or `cached` with a
     /// [`RouteCache`](crate::RouteCache) for each reader, and `topicswap-arc` and `cached-arc` have
-    /// `Arc` destinations. Its rivals are `rwlock`, `left-right` and `rebuild`.
+    /// `Arc` destinations. Its rivals are `rwlock`, `left-right`, `rebuild`, and the maps of results
+    /// `sublist` and `sublist-16k`.
     #[inline] // So that only a program that asks for these tables has to compile them.
     pub fn strategy(mut self, name: &str) -> Self {
-        self.entries.push(Strategy::named(name).map(Strategy::entry).ok_or_else(|| {
-            let names = Strategy::ALL.map(Strategy::name).join(", ");
+        self.entries.push(catalogue::entry(name).ok_or_else(|| {
+            let names = OURS.iter().chain(&RIVALS).join(", ");
             Error(format!("{name:?} is not one of the strategies: {names}"))
         }));
         self
@@ -60,13 +64,13 @@ impl Run {
 
     /// The numbers of threads that route. The default is one.
     pub fn readers(mut self, counts: impl IntoIterator<Item = usize>) -> Self {
-        self.options.readers = counts.into_iter().collect();
+        self.setup.readers = counts.into_iter().sorted().dedup().collect();
         self
     }
 
     /// The numbers of threads that make changes. The default is one.
     pub fn writers(mut self, counts: impl IntoIterator<Item = usize>) -> Self {
-        self.options.writers = counts.into_iter().collect();
+        self.setup.writers = counts.into_iter().sorted().dedup().collect();
         self
     }
 
@@ -75,41 +79,42 @@ impl Run {
     pub fn churn(mut self, rates: impl IntoIterator<Item = u32>) -> Self {
         let pace =
             |rate| if rate == Self::FLAT_OUT { Pace::FlatOut } else { Pace::PerSecond(rate) };
-        self.options.churn = rates.into_iter().map(pace).collect();
+        self.setup.churn = rates.into_iter().sorted().dedup().map(pace).collect();
         self
     }
 
     /// Routes a second, over all readers, while their latency is measured. The default is flat out.
     pub fn offered(mut self, rates: impl IntoIterator<Item = u32>) -> Self {
-        self.options.offered = rates.into_iter().collect();
+        self.setup.offered = rates.into_iter().sorted().dedup().collect();
         self
     }
 
     /// Changes in each commit. The default is one.
     pub fn batch(mut self, changes: usize) -> Self {
-        self.options.batch_size = changes;
+        self.setup.batch = changes;
         self
     }
 
     /// How many times every binding is replaced before measuring. The default is once. Pass 0 if a
     /// table's commits are too slow for that.
     pub fn age(mut self, passes: usize) -> Self {
-        self.options.age = passes;
+        self.setup.age = passes;
         self
     }
 
     /// The time for each contender at each setting. The default is a second.
     pub fn duration(mut self, duration: Duration) -> Self {
-        self.options.duration = duration;
+        self.setup.seconds = duration.as_secs_f64();
         self
     }
 
     /// Compares the run with the report of an earlier one, which must have had the
     /// same workload, contenders and options. One of the contenders must be a built-in rival.
     ///
-    /// The report has [`regressed`](Report::regressed) if another's speed, as a ratio to the rival's,
-    /// fell by more than `tolerance` percent, and by more than the spread of the turns explains.
-    /// That is in short turns on one thread. The rows, which are noisier, get four times the tolerance.
+    /// The report has [`passed`](Report::passed) unless another's speed, as a ratio to the rival's,
+    /// fell by more than `tolerance` percent. That is in short turns on one thread. The rows, which
+    /// are noisier, get four times the tolerance. While a figure has not passed, the run is made
+    /// again, up to four times in all.
     pub fn against(mut self, saved: Report, tolerance: f64) -> Self {
         self.against = Some((saved, tolerance));
         self
@@ -126,48 +131,31 @@ impl Run {
     ///
     /// If a contender does.
     pub fn measure(self) -> Result<Report, Error> {
-        let entries = self.entries.into_iter().collect::<Result<_, _>>()?;
-        let mut session = Session::new(self.options, entries, &self.workload.0)?;
-        if let Some((Report(saved), tolerance)) = self.against {
-            session = session.against(saved, tolerance)?;
+        self.measure_with(|_| ())
+    }
+
+    /// Does what [`measure`](Self::measure) does, and tells `watch` how it is going.
+    pub fn measure_with(self, mut watch: impl FnMut(Progress<'_>)) -> Result<Report, Error> {
+        let Self { workload, entries, mut setup, against } = self;
+        let entries: Vec<_> = entries.into_iter().try_collect()?;
+        setup.strategies = entries.iter().map(|entry| entry.name.clone()).collect();
+        ensure!(!entries.is_empty(), "the run has no contender");
+        if let Some(name) = setup.strategies.iter().duplicates().next() {
+            return Err(Error(format!("two contenders are called {name}")));
         }
-        session.run(&()).map(Report)
-    }
-}
+        setup.complete()?;
+        let gate = against.map(|(saved, tolerance)| Gate::new(saved, &setup, tolerance));
+        let gate = gate.transpose()?;
 
-/// What a [`Run`] measured. It displays as the command's table, followed by any warnings.
-///
-/// Serde gives every figure, in the format of `topicswap bench --json`, and reads them back.
-#[derive(Debug, Serialize)]
-#[serde(transparent)]
-pub struct Report(Results);
-
-impl Report {
-    /// A plot of throughput and tail latency, of readers and of writers.
-    pub fn svg(&self) -> String {
-        self.0.svg()
-    }
-
-    /// Whether a contender was slower than in the run that this one was held [against](Run::against).
-    pub fn regressed(&self) -> bool {
-        self.0.regressed()
-    }
-}
-
-impl<'d> Deserialize<'d> for Report {
-    fn deserialize<D: Deserializer<'d>>(from: D) -> Result<Self, D::Error> {
-        let results = Results::deserialize(from)?;
-        if results.has_whole_blocks() {
-            Ok(Self(results))
-        } else {
-            Err(D::Error::custom("the report lacks rows"))
-        }
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)?;
-        self.0.warnings.iter().try_for_each(|warning| writeln!(f, "warning: {warning}"))
+        let (setup, workload, entries, watch) = (&setup, &workload, &entries, &mut watch);
+        let mut race = Race { setup, workload, entries, watch, warnings: Vec::new() };
+        let mut report = match gate {
+            Some(gate) => gate.judge(|| race.run())?,
+            None => race.run()?,
+        };
+        race.warn(warnings::afterwards(&report.results));
+        race.warn(report.comparison.iter().flat_map(|it| warnings::of_gate(it, &report.origin)));
+        report.warnings = race.warnings;
+        Ok(report)
     }
 }

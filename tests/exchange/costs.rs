@@ -1,4 +1,4 @@
-//! Costs, counted in allocations and in stack. `benches/exchanges.rs` times them.
+//! Costs, counted in allocations and in stack. `benches/figures/exchanges.rs` times them.
 
 use std::alloc::System;
 use std::thread;

@@ -4,9 +4,10 @@
 //! beforehand, and where it has no queues it gets the channel that ours uses and sends a bare payload.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, RwLock};
 
+use by_address::ByAddress;
 use tokio::sync::mpsc;
 use topicswap::bus::Subscription;
 
@@ -100,27 +101,7 @@ async fn receive<M>(receiver: &flume::Receiver<M>) {
 }
 
 /// A sender that is equal only to itself.
-pub struct Sender<M>(Arc<flume::Sender<M>>);
-
-impl<M> Clone for Sender<M> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<M> PartialEq for Sender<M> {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl<M> Eq for Sender<M> {}
-
-impl<M> Hash for Sender<M> {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        Arc::as_ptr(&self.0).hash(hasher);
-    }
-}
+type Sender<M> = ByAddress<Arc<flume::Sender<M>>>;
 
 /// quill-pubsub only matches topics, so a bus on it has to choose what it sends.
 pub trait QuillMessage: Clone + Send + Sync + 'static {
@@ -184,7 +165,7 @@ impl<M: QuillMessage> Bus for Quill<M> {
 
     async fn subscribe(&self, pattern: &str) -> Self::Inbox {
         let (sender, receiver) = flume::bounded(CAPACITY);
-        let sender = Sender(sender.into());
+        let sender = ByAddress(Arc::new(sender));
         self.0.subscribe(quill::Pattern::parse_with(pattern, '/').unwrap(), sender.clone());
         (sender, receiver)
     }

@@ -10,7 +10,7 @@ use tokio::runtime::Runtime;
 use tokio::task::{self, JoinSet};
 use topicswap::Router;
 
-use crate::buses::Bus;
+use super::buses::Bus;
 
 /// The messages that a publisher sends before it lets its subscribers run.
 pub const ROUND: usize = 2048;
@@ -19,10 +19,9 @@ const CHURN: f64 = 10_000.0;
 
 /// Subscriptions and keys, with `{}` for the name of a tenant.
 pub struct Workload {
-    pub name: &'static str,
     pub tenants: usize,
-    pub patterns: &'static [&'static str],
-    pub keys: &'static [&'static str],
+    pub patterns: [&'static str; 4],
+    pub keys: [&'static str; 4],
     /// What comes and goes, with `{id}` for a new number. No key matches it.
     pub passing: &'static str,
 }
@@ -56,10 +55,9 @@ fn spelt<B: Bus>(text: &str) -> String {
 
 /// The tenants are shared out among the publishers.
 async fn lane<B: Bus>(bus: &B, setting: Setting<'_>, number: usize) -> Lane<B> {
-    let for_tenants = |texts: &[&str]| -> Vec<String> {
+    let for_tenants = |texts: [&str; 4]| -> Vec<String> {
         let tenants = (number..setting.workload.tenants).step_by(setting.publishers);
-        let for_one =
-            |tenant| texts.iter().map(move |it| it.replace("{}", &format!("shop{tenant}")));
+        let for_one = |tenant| texts.map(|it| it.replace("{}", &format!("shop{tenant}")));
         tenants.flat_map(for_one).collect()
     };
     let (patterns, keys) =

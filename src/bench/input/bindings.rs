@@ -1,12 +1,13 @@
 //! A compact list of bindings.
 
 use hashbrown::HashSet;
+use itertools::Itertools;
 
 use super::texts::Texts;
 use crate::bench::contender::Edit;
 
 /// Patterns with their destinations, and no pair twice.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Default)]
 pub struct Bindings {
     pub(super) patterns: Texts,
     pub(super) destinations: Vec<u32>,
@@ -19,18 +20,12 @@ impl Bindings {
         limit: usize,
     ) -> Self {
         let mut seen = HashSet::new();
-        let distinct = pairs.into_iter().filter(|(pattern, destination)| {
-            seen.insert((Box::<[u8]>::from(pattern.as_ref()), *destination))
-        });
-        distinct.take(limit).collect()
+        let is_new = |(pattern, to): &(P, u32)| seen.insert((pattern.as_ref().to_vec(), *to));
+        pairs.into_iter().filter(is_new).take(limit).collect()
     }
 
     pub fn len(&self) -> usize {
         self.destinations.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.destinations.is_empty()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], u32)> {
@@ -49,6 +44,15 @@ impl Bindings {
         let mut pairs = Vec::from_iter(self.iter());
         pairs.sort_by_key(|&(_, destination)| destination);
         pairs.into_iter().collect()
+    }
+
+    /// The bindings of each destination, with the destinations in random order.
+    pub fn clients(&self, seed: u64) -> Vec<Self> {
+        let sorted = self.by_destination();
+        let runs = sorted.iter().chunk_by(|&(_, destination)| destination);
+        let mut clients = Vec::from_iter(runs.into_iter().map(|(_, own)| own.collect()));
+        fastrand::Rng::with_seed(seed).shuffle(&mut clients);
+        clients
     }
 }
 

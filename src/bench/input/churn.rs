@@ -2,8 +2,6 @@
 
 use super::texts::Texts;
 use crate::bench::contender::{Contender, Edit};
-use crate::bench::measure::schedule::Schedule;
-use crate::bench::measure::trial::Writer;
 
 /// Destinations of churned bindings start here, above those of any workload.
 const FIRST_DESTINATION: u32 = 1 << 31;
@@ -17,24 +15,18 @@ pub struct Churn<'w> {
     patterns: &'w Texts,
     writer: usize,
     writers: usize,
-    batch_size: usize,
+    pub batch_size: usize,
     arrived: usize,
     left: usize,
     batch: Vec<Edit<'w>>,
 }
 
 impl<'w> Churn<'w> {
-    /// The stream of a lone writer.
-    pub fn new(patterns: &'w Texts, batch_size: usize) -> Self {
+    /// The stream of one of several writers, which have no destination in common.
+    pub fn new(patterns: &'w Texts, batch_size: usize, writer: usize, writers: usize) -> Self {
         // Allocated now, so that it is not counted as part of a table.
         let batch = Vec::with_capacity(batch_size);
-        Self { patterns, writer: 0, writers: 1, batch_size, arrived: 0, left: 0, batch }
-    }
-
-    /// The streams of several writers, with no destination in common.
-    pub fn shared(patterns: &'w Texts, batch_size: usize, writers: usize) -> Vec<Self> {
-        let stream = |writer| Self { writer, writers, ..Self::new(patterns, batch_size) };
-        (0..writers).map(stream).collect()
+        Self { patterns, writer, writers, batch_size, arrived: 0, left: 0, batch }
     }
 
     #[inline]
@@ -48,6 +40,13 @@ impl<'w> Churn<'w> {
             }
         }
         &self.batch
+    }
+
+    /// Commits the next batch, and returns its size.
+    #[inline]
+    pub fn write(&mut self, table: &impl Contender) -> usize {
+        table.commit(self.next_batch());
+        self.batch_size
     }
 
     /// Takes back all that this stream still has bound.
@@ -81,18 +80,5 @@ impl<'w> Churn<'w> {
         let pattern = self.patterns.get(number % self.patterns.len());
         // Wraps round after two billion clients, long after the first have left.
         (pattern, FIRST_DESTINATION | number as u32)
-    }
-}
-
-/// Writers take turns, a batch each.
-impl Writer for Churn<'_> {
-    fn schedule(&self, rate: u32, writer: usize, writers: usize) -> Schedule {
-        Schedule::new(self.batch_size, rate, writer, writers)
-    }
-
-    #[inline]
-    fn write(&mut self, table: &impl Contender) -> usize {
-        table.commit(self.next_batch());
-        self.batch_size
     }
 }

@@ -3,7 +3,6 @@
 pub mod bindings;
 pub mod churn;
 pub mod shape;
-pub mod spelling;
 pub mod storm;
 pub mod texts;
 pub mod turnover;

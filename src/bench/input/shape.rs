@@ -1,11 +1,12 @@
 //! The built-in workloads. Each depends on nothing but its size and seed, and published figures
 //! rest on them: a change to a shape, or to the order of its random draws, makes a new workload.
 
-use crate::Dialect;
 use fastrand::Rng;
+use itertools::Itertools;
 
-use super::spelling::Spelling;
-use super::texts::Texts;
+use super::texts::{Texts, words};
+use crate::Dialect;
+use crate::bench::error::Error;
 
 const CONTEXTS: [&str; 8] =
     ["sales", "billing", "shipping", "auth", "inventory", "support", "search", "media"];
@@ -15,8 +16,8 @@ const ACTIONS: [&str; 6] = ["created", "updated", "completed", "failed", "cancel
 const AREAS: [&str; 6] = ["lobby", "office", "plant", "store", "yard", "roof"];
 const METRICS: [&str; 6] = ["temperature", "humidity", "power", "battery", "status", "alarm"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
     /// `tenant.context.entity.action`: 20 bindings a tenant, and four global listeners.
     Tenants,
     /// One very wide level: a private subtree for each device id, as in MQTT fleets.
@@ -31,29 +32,16 @@ pub enum Shape {
     Mqtt,
 }
 
+const SHAPES: [(&str, Shape); 6] = [
+    ("tenants", Shape::Tenants),
+    ("devices", Shape::Devices),
+    ("dense", Shape::Dense),
+    ("broadcast", Shape::Broadcast),
+    ("zipf", Shape::Zipf),
+    ("mqtt", Shape::Mqtt),
+];
+
 impl Shape {
-    pub const ALL: [Self; 6] =
-        [Self::Tenants, Self::Devices, Self::Dense, Self::Broadcast, Self::Zipf, Self::Mqtt];
-
-    pub fn dialect(self) -> Dialect {
-        if self == Self::Mqtt { Dialect::Mqtt } else { Dialect::Amqp }
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|shape| shape.name() == name)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Tenants => "tenants",
-            Self::Devices => "devices",
-            Self::Dense => "dense",
-            Self::Broadcast => "broadcast",
-            Self::Zipf => "zipf",
-            Self::Mqtt => "mqtt",
-        }
-    }
-
     fn global_listeners(self) -> &'static [&'static str] {
         match self {
             Self::Tenants | Self::Zipf => {
@@ -80,9 +68,11 @@ pub fn by_zipfs_law(ranked: &Texts, count: usize, rng: &mut Rng) -> Texts {
 }
 
 /// Draws the patterns and keys of one shape.
+#[derive(Clone)]
 pub struct Source {
     shape: Shape,
-    spelling: Spelling,
+    /// The syntax of the shape.
+    pub dialect: Dialect,
     destinations: u32,
     tenants: usize,
     sites: usize,
@@ -91,16 +81,21 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(shape: Shape, size: usize, seed: u64) -> Self {
-        Self {
+    /// For a table of this size, in the shape of this name.
+    pub fn new(name: &str, size: usize, seed: u64) -> Result<Self, Error> {
+        let Some((_, shape)) = SHAPES.into_iter().find(|it| it.0 == name) else {
+            let names = SHAPES.iter().map(|it| it.0).join(", ");
+            return Err(Error(format!("{name:?} is not one of the shapes: {names}")));
+        };
+        Ok(Self {
             shape,
-            spelling: Spelling::of(shape.dialect()),
+            dialect: if shape == Shape::Mqtt { Dialect::Mqtt } else { Dialect::Amqp },
             destinations: (size / 3).max(8) as u32,
             tenants: (size / 20).max(1),
             sites: (size / 50).max(1),
             vocabulary: ((size as f64).sqrt().sqrt() * 2.0).round().max(4.0) as usize,
             rng: Rng::with_seed(seed),
-        }
+        })
     }
 
     /// An endless stream, in which a binding may come up twice.
@@ -117,7 +112,7 @@ impl Source {
     }
 
     fn join(&self, words: &[String]) -> String {
-        words.join(char::from(self.spelling.separator).encode_utf8(&mut [0; 4]))
+        words.join(char::from(self.dialect.separator()).encode_utf8(&mut [0; 4]))
     }
 
     fn pick(&mut self, choices: &[&str]) -> String {
@@ -155,7 +150,7 @@ impl Source {
         }
     }
 
-    pub fn pattern(&mut self) -> String {
+    pub(super) fn pattern(&mut self) -> String {
         let mut words = self.words();
         match self.shape {
             Shape::Tenants | Shape::Zipf => match self.rng.u8(..100) {
@@ -211,12 +206,12 @@ impl Source {
 
     /// A key that `pattern` matches, with the filler's words where the wildcards were.
     fn fill_wildcards(&self, pattern: &[u8], filler: &[String]) -> Vec<u8> {
-        let words: Vec<&[u8]> = self.spelling.words(pattern).collect();
+        let words: Vec<&[u8]> = words(self.dialect, pattern).collect();
         let mut key: Vec<&[u8]> = Vec::new();
         for &word in &words {
-            let repeats = if word == [self.spelling.one] {
+            let repeats = if word == [self.dialect.single_wildcard()] {
                 1
-            } else if word == [self.spelling.many] {
+            } else if word == [self.dialect.multi_wildcard()] {
                 (filler.len() + 1).saturating_sub(words.len())
             } else {
                 key.push(word);
@@ -226,6 +221,6 @@ impl Source {
                 key.push(filler[key.len().min(filler.len() - 1)].as_bytes());
             }
         }
-        key.join(&self.spelling.separator)
+        key.join(&self.dialect.separator())
     }
 }

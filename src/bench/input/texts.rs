@@ -1,7 +1,9 @@
-//! A compact list of keys or patterns.
+//! A compact list of keys or patterns, and the words of one.
+
+use crate::Dialect;
 
 /// Byte strings laid end to end, so that reading them in order costs no cache misses of its own.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Default)]
 pub struct Texts {
     bytes: Vec<u8>,
     ends: Vec<usize>,
@@ -11,10 +13,6 @@ impl Texts {
     #[inline]
     pub fn len(&self) -> usize {
         self.ends.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.ends.is_empty()
     }
 
     #[inline]
@@ -39,4 +37,15 @@ impl<T: AsRef<[u8]>> FromIterator<T> for Texts {
         texts.into_iter().for_each(|text| all.push(text.as_ref()));
         all
     }
+}
+
+/// The empty text has no words, rather than one empty word.
+#[inline]
+pub fn words(dialect: Dialect, text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+    let separator = dialect.separator();
+    let mut words = text.split(move |&byte| byte == separator);
+    if text.is_empty() {
+        words.next();
+    }
+    words
 }

@@ -1,11 +1,9 @@
 //! Replacing every binding and destination of a table, which is how a table is aged.
 
-use crate::Dialect;
-
 use super::bindings::Bindings;
 use super::workload::Workload;
+use crate::Dialect;
 use crate::bench::contender::{Contender, Edit};
-use crate::bench::tables::strategies::Shorthand;
 
 /// Two sets of bindings of the same size and kind, with no destination in common: a workload's
 /// own, and a second. A *pass* turns one into the other. Destinations leave and arrive one after
@@ -17,6 +15,7 @@ pub struct Turnover {
 }
 
 impl Turnover {
+    /// Draws the second set.
     pub fn new(workload: &Workload) -> Self {
         let sets = [&workload.bindings, &workload.second_bindings()];
         Self { dialect: workload.dialect, sets: sets.map(Bindings::by_destination) }
@@ -37,7 +36,8 @@ impl Turnover {
     /// commits. After an odd number, it is the second set that was loaded.
     pub fn aged<C: Contender>(&self, passes: usize) -> C {
         let table = C::with_bindings(self.dialect, self.bindings_after(passes).iter());
-        table.commit_each((passes..2 * passes).flat_map(|before| self.pass_after(before)));
+        let edits = (passes..2 * passes).flat_map(|before| self.pass_after(before));
+        edits.for_each(|edit| table.commit(&[edit]));
         table
     }
 }

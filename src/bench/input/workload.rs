@@ -1,19 +1,20 @@
 //! What is measured: a table's bindings, the keys routed through it, and the patterns that come
 //! and go.
 
-use crate::bench::error::{Error, ensure};
-use crate::bench::output::units::{Count, counted, quoted};
-use crate::{Config, Dialect};
+use std::fmt;
+
 use fastrand::Rng;
-use hashbrown::HashSet;
+use itertools::Itertools;
 
 use super::bindings::Bindings;
-use super::shape::{Shape, Source, by_zipfs_law};
-use super::storm;
+use super::shape::{Source, by_zipfs_law};
 use super::texts::Texts;
+use crate::bench::error::{Error, check, ensure};
+use crate::bench::output::units::{Count, counted, quoted};
+use crate::{Config, Dialect};
 
 /// The largest table of a built-in shape that a run takes.
-pub const MAX_SIZE: usize = 10_000_000;
+const MAX_SIZE: usize = 10_000_000;
 /// Enough keys that a big table cannot be served from the processor's cache.
 const KEYS: usize = 200_000;
 const CHURN_PATTERNS: usize = 100_000;
@@ -22,45 +23,56 @@ const SAMPLES_PER_BINDING: usize = 200;
 /// A workload's own destinations are below this, and those of its second set are not.
 const SECOND_SET: u32 = 1 << 30;
 
-/// Bindings, and at least one key and one churn pattern, all valid in the dialect.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What is measured: a table's bindings, the keys routed through it, and the changes made to it.
+#[derive(Clone)]
 pub struct Workload {
-    pub name: String,
+    // The hidden fields are for the project's own benchmarks, as `unstable` is.
+    #[doc(hidden)]
     pub dialect: Dialect,
+    #[doc(hidden)]
     pub bindings: Bindings,
+    #[doc(hidden)]
     pub keys: Texts,
     /// Patterns for writers to bind and unbind.
+    #[doc(hidden)]
     pub churn: Texts,
-    /// If the writers make storms instead: how many clients reconnect, and their bindings.
-    pub storm: Option<(usize, Bindings)>,
-    pub seed: u64,
-    /// `None` for someone's own table.
-    shape: Option<Shape>,
+    /// The bindings of each client that reconnects, if the writers make storms.
+    pub(crate) storm: Option<Vec<Bindings>>,
+    pub(crate) name: String,
+    pub(crate) seed: u64,
+    /// Draws the second set of bindings. Someone's own table has none.
+    second_source: Option<Source>,
 }
 
 impl Workload {
-    /// `size` bindings of a built-in shape.
-    pub fn generate(shape: Shape, size: usize, seed: u64) -> Self {
-        let mut source = Source::new(shape, size, seed);
+    /// `size` bindings, up to ten million, of a built-in shape: `tenants`, `devices`, `dense`,
+    /// `broadcast`, `zipf` or `mqtt`. The same arguments always give the same workload.
+    pub fn generate(shape: &str, size: usize, seed: u64) -> Result<Self, Error> {
+        check("--size", size, 1..=MAX_SIZE)?;
+        let mut source = Source::new(shape, size, seed)?;
         let bindings = Bindings::distinct(source.bindings(), size);
-        let samples = size.saturating_mul(SAMPLES_PER_BINDING);
+        let samples = size * SAMPLES_PER_BINDING;
         let keys = source.keys(&bindings.patterns, KEYS.min(samples));
         let churn = (0..CHURN_PATTERNS.min(samples)).map(|_| source.pattern()).collect();
-        let (name, dialect) = (shape.name().to_owned(), shape.dialect());
-        Self { name, dialect, bindings, keys, churn, storm: None, seed, shape: Some(shape) }
+        let (name, dialect) = (shape.to_owned(), source.dialect);
+        let second_source = Some(Source::new(shape, size, !seed)?);
+        Ok(Self { dialect, bindings, keys, churn, storm: None, name, seed, second_source })
     }
 
-    /// Someone's own table and keys. Writers churn on a sample of its patterns.
-    pub fn custom<P: AsRef<[u8]>>(
+    /// Your own table and keys, under a name for the report. Destinations must be below 2³⁰.
+    ///
+    /// Readers route the keys in order, round and round. Writers bind and unbind a sample of the
+    /// table's patterns, for new destinations.
+    pub fn new(
         name: &str,
         dialect: Dialect,
-        bindings: impl IntoIterator<Item = (P, u32)>,
-        keys: Texts,
-        seed: u64,
+        bindings: impl IntoIterator<Item = (impl AsRef<[u8]>, u32)>,
+        keys: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Self, Error> {
-        let (bindings, config) = (Bindings::distinct(bindings, usize::MAX), Config::new(dialect));
-        ensure!(!bindings.is_empty(), "the workload has no bindings");
-        ensure!(!keys.is_empty(), "the workload has no keys");
+        let (bindings, keys) = (Bindings::distinct(bindings, usize::MAX), Texts::from_iter(keys));
+        ensure!(bindings.len() > 0, "the workload has no bindings");
+        ensure!(keys.len() > 0, "the workload has no keys");
+        let config = Config::new(dialect);
         let invalid = |kind, text, cause| {
             Error(format!("invalid {dialect} {kind} {}: {cause}", quoted(text)))
         };
@@ -71,48 +83,47 @@ impl Workload {
         for key in keys.iter() {
             config.check_key(key).map_err(|cause| invalid("key", key, cause))?;
         }
-        let (mut rng, size) = (Rng::with_seed(seed), bindings.len());
-        let churn = (0..CHURN_PATTERNS.min(size * SAMPLES_PER_BINDING))
-            .map(|_| bindings.patterns.get(rng.usize(..size)))
-            .collect();
-        Ok(Self {
-            name: name.to_owned(),
-            dialect,
-            bindings,
-            keys,
-            churn,
-            storm: None,
-            seed,
-            shape: None,
-        })
+        let (name, churn, storm) = (name.to_owned(), Texts::default(), None);
+        let workload =
+            Self { dialect, bindings, keys, churn, storm, name, seed: 1, second_source: None };
+        Ok(workload.with_seed(1))
     }
 
-    /// The same table, with traffic that repeats: its first `distinct` different keys, or as many as
-    /// it has, drawn by Zipf's law.
-    pub fn with_hot_keys(self, distinct: usize) -> Self {
-        let mut seen = HashSet::new();
-        let ranked = self.keys.iter().filter(|&key| seen.insert(key)).take(distinct).collect();
-        let keys = by_zipfs_law(&ranked, KEYS, &mut Rng::with_seed(self.seed));
-        drop(seen);
-        Self { name: format!("{}, {distinct} hot keys", self.name), keys, ..self }
+    /// Has the writers bind another sample of the table's patterns. The seed also decides the hot
+    /// keys and the storms that are added afterwards. That of [`new`](Self::new) is 1.
+    pub fn with_seed(self, seed: u64) -> Self {
+        let (mut rng, size) = (Rng::with_seed(seed), self.bindings.len());
+        let draw = |_| self.bindings.patterns.get(rng.usize(..size));
+        let churn = (0..CHURN_PATTERNS.min(size * SAMPLES_PER_BINDING)).map(draw).collect();
+        Self { churn, seed, ..self }
     }
 
-    /// The same table, with writers that make so many of its destinations reconnect.
+    /// Routes only the first so many different keys, drawn by Zipf's law, as a broker's traffic repeats.
+    pub fn with_hot_keys(self, keys: usize) -> Result<Self, Error> {
+        check("--hot-keys", keys, 1..=MAX_SIZE)?;
+        let (name, ranked) = (&self.name, self.keys.iter().unique().take(keys).collect());
+        let name = format!("{name}, {keys} hot keys");
+        Ok(Self { name, keys: by_zipfs_law(&ranked, KEYS, &mut Rng::with_seed(self.seed)), ..self })
+    }
+
+    /// Makes the changes come in reconnect storms. In each, so many of the table's destinations leave
+    /// by [`unbind_all`](crate::bench::Contender::unbind_all), and then each binds its patterns again.
     pub fn with_storm(self, clients: usize) -> Result<Self, Error> {
-        let bindings =
-            storm::choose_clients(&self.bindings, clients, self.seed).map_err(|all| {
-                Error(format!(
-                    "--storm {} is more than the table's {}",
-                    Count(clients),
-                    counted(all, "destination")
-                ))
-            })?;
-        Ok(Self { storm: Some((clients, bindings)), ..self })
+        check("--storm", clients, 1..=MAX_SIZE)?;
+        let mut chosen = self.bindings.clients(self.seed);
+        let all = counted(chosen.len(), "destination");
+        ensure!(
+            clients <= chosen.len(),
+            "--storm {} is more than the table's {all}",
+            Count(clients)
+        );
+        chosen.truncate(clients);
+        Ok(Self { storm: Some(chosen), ..self })
     }
 
     /// Tells this workload from others. Saved reports hold it, so it is FNV-1a, which unlike the
     /// standard library's hash is the same in every release and on every machine.
-    pub fn fingerprint(&self) -> String {
+    pub(crate) fn fingerprint(&self) -> String {
         let mut hash = 0xcbf2_9ce4_8422_2325_u64;
         let mut add = |text: &[u8], number: u32| {
             for &byte in text.iter().chain(&number.to_le_bytes()) {
@@ -124,25 +135,23 @@ impl Workload {
         format!("{hash:016x}")
     }
 
-    /// The number of bindings.
-    pub fn size(&self) -> usize {
-        self.bindings.len()
-    }
-
     /// As many bindings again, to other destinations: a second draw from the shape, or the same
     /// patterns if there is no shape. Destinations are numbered backwards, so that a turnover does
     /// not bind a pattern just after it has unbound it.
-    pub fn second_bindings(&self) -> Bindings {
-        let mut second = match self.shape {
-            Some(shape) => {
-                let mut source = Source::new(shape, self.size(), !self.seed);
-                Bindings::distinct(source.bindings(), self.size())
-            }
+    pub(super) fn second_bindings(&self) -> Bindings {
+        let mut second = match self.second_source.clone() {
+            Some(mut source) => Bindings::distinct(source.bindings(), self.bindings.len()),
             None => self.bindings.clone(),
         };
         for destination in &mut second.destinations {
             *destination = 2 * SECOND_SET - 1 - *destination;
         }
         second
+    }
+}
+
+impl fmt::Debug for Workload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Workload").field("name", &self.name).finish_non_exhaustive()
     }
 }

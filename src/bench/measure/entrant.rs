@@ -1,20 +1,15 @@
-//! One contender's table, with the readers and writers that work on it.
+//! A contender whose type is hidden, so that a race can hold several kinds. The dynamic call is made
+//! once a turn, not once a route.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::crew::{Crew, deliveries};
 use super::memory::{self, Meter};
-use super::plan::{Options, Setting};
-use super::reader::{Reader, deliveries};
-use super::traffic::Traffic;
-use super::trial::{Outcome, Trial, Writer};
+use super::setup::Setup;
+use super::trial::{Outcome, Trial};
+use super::turns::sprint;
 use crate::bench::contender::Contender;
-use crate::bench::error::{Error, ensure};
-use crate::bench::input::churn::Churn;
-use crate::bench::input::storm::Storm;
-use crate::bench::input::turnover::Turnover;
-use crate::bench::input::workload::Workload;
-use crate::bench::output::units::quoted;
-use crate::bench::tables::strategies::Shorthand;
+use crate::bench::input::{churn::Churn, turnover::Turnover, workload::Workload};
 
 /// Made to every table alike before the last comparison, in two batches.
 const COMMON_CHANGES: usize = 1_000;
@@ -24,187 +19,85 @@ const COMMON_CHANGES: usize = 1_000;
 pub struct Entry {
     pub name: String,
     /// Whether past changes leave a mark on the table.
-    ages: bool,
-    load: for<'w> fn(&Options, &'w Workload, Option<&Turnover>) -> Entrant<'w>,
+    pub ages: bool,
+    /// Without a turnover, the table stays as it was loaded.
+    pub load: for<'w> fn(&Setup, &'w Workload, Option<&Turnover>) -> Box<dyn Entrant + 'w>,
 }
 
 impl Entry {
     pub fn new<C: Contender + 'static>(name: &str) -> Self {
         Self { name: name.to_owned(), ages: true, load: load::<C> }
     }
-
-    pub fn ageless(self) -> Self {
-        Self { ages: false, ..self }
-    }
-
-    /// Without a turnover, the table stays as it was loaded.
-    pub fn load<'w>(
-        &self,
-        options: &Options,
-        workload: &'w Workload,
-        turnover: Option<&Turnover>,
-    ) -> Entrant<'w> {
-        (self.load)(options, workload, turnover.filter(|_| self.ages))
-    }
 }
 
 fn load<'w, C: Contender + 'static>(
-    options: &Options,
+    setup: &Setup,
     workload: &'w Workload,
     turnover: Option<&Turnover>,
-) -> Entrant<'w> {
+) -> Box<dyn Entrant + 'w> {
     let mut meter = Meter::default();
-    let mut contender = meter.run(|| C::of(workload));
+    let mut table = meter.run(|| C::with_bindings(workload.dialect, workload.bindings.iter()));
     let loaded_bytes = meter.held();
     if let Some(turnover) = turnover {
-        drop(contender);
+        drop(table);
         meter = Meter::default();
-        contender = meter.run(|| turnover.aged(options.age));
+        table = meter.run(|| turnover.aged(setup.age));
     }
-    let table = Box::new(Staffed {
-        readers: Reader::spaced(&contender, &workload.keys, options.most_readers()),
-        writers: Churn::shared(&workload.churn, options.batch_size, options.most_writers()),
-        storm: workload.storm.as_ref().map(|(_, bindings)| Storm::new(bindings)),
-        contender,
-    });
-    Entrant { loaded_bytes, meter, table }
+    let crew = Crew::new(&table, workload, setup.largest(), setup.batch);
+    Box::new(Loaded { table, crew, meter, loaded_bytes })
 }
 
-pub struct Entrant<'w> {
-    /// Held just after loading.
-    pub loaded_bytes: f64,
-    meter: Meter,
-    table: Box<dyn Table + 'w>,
-}
+/// A table that is loaded, with its crew.
+pub trait Entrant {
+    /// The bytes that it held just after loading.
+    fn loaded_bytes(&self) -> f64;
 
-impl Entrant<'_> {
     /// Also returns the most bytes that the table held meanwhile.
-    pub fn run(&mut self, trial: &Trial, setting: Setting) -> (Outcome, f64) {
-        (self.table.run(trial, setting, &mut self.meter), self.meter.peak())
-    }
+    fn run(&mut self, trial: &Trial) -> (Outcome, f64);
 
     /// Routes a second and then changes a second, on this thread and for so long each.
-    pub fn sprint(&mut self, length: Duration) -> [f64; 2] {
-        self.meter.run(|| memory::batched(|| self.table.sprint(length)))
-    }
-
-    /// Brings every table to the same bindings, however far its writers got.
-    pub fn settle(&mut self, workload: &Workload) {
-        self.table.settle(workload);
-    }
-}
-
-/// Routes a sample of the keys through all the entrants, of which there is at least one. It is an
-/// error if they disagree.
-pub fn compare(
-    entries: &[Entry],
-    entrants: &[Entrant<'_>],
-    workload: &Workload,
-) -> Result<Traffic, Error> {
-    Traffic::sample(&workload.keys, |key| {
-        let expected = entrants[0].table.deliveries(key);
-        for (entry, other) in entries.iter().zip(entrants).skip(1) {
-            let found = other.table.deliveries(key);
-            ensure!(
-                found == expected,
-                "{} and {} deliver the key {} differently: {}",
-                entries[0].name,
-                entry.name,
-                quoted(key),
-                difference(&expected, &found),
-            );
-        }
-        Ok(expected.len())
-    })
-}
-
-/// Names the first destination that two sorted lists do not have equally often.
-fn difference(one: &[u32], other: &[u32]) -> String {
-    let alike = one.iter().zip(other).take_while(|(one, other)| one == other).count();
-    let first = one.get(alike).into_iter().chain(other.get(alike)).min().expect("the lists differ");
-    let [one, other] = [one, other].map(|list| list.iter().filter(|&to| to == first).count());
-    format!("destination {first} gets {one} and {other} copies")
-}
-
-/// Hides a contender's type. The dynamic call is made once a trial, not once a route.
-trait Table {
-    fn run(&mut self, trial: &Trial, setting: Setting, meter: &mut Meter) -> Outcome;
-
     fn sprint(&mut self, length: Duration) -> [f64; 2];
 
     fn deliveries(&self, key: &[u8]) -> Vec<u32>;
 
+    /// Brings every table to the same bindings, however far its writers got.
     fn settle(&mut self, workload: &Workload);
 }
 
-/// It has the readers and writers of the run's largest setting.
-struct Staffed<'w, C: Contender> {
-    contender: C,
-    readers: Vec<Reader<'w, C>>,
-    writers: Vec<Churn<'w>>,
-    /// Takes the place of the writers' churn.
-    storm: Option<Storm<'w>>,
+struct Loaded<'w, C: Contender> {
+    table: C,
+    crew: Crew<'w, C>,
+    meter: Meter,
+    loaded_bytes: f64,
 }
 
-impl<C: Contender> Table for Staffed<'_, C> {
-    fn run(&mut self, trial: &Trial, setting: Setting, meter: &mut Meter) -> Outcome {
-        let (table, readers) = (&self.contender, &mut self.readers[..setting.readers]);
-        match &self.storm {
-            Some(storm) => {
-                trial.run(table, readers, &mut storm.parts(setting.writers), Some(meter))
-            }
-            None => trial.run(table, readers, &mut self.writers[..setting.writers], Some(meter)),
-        }
+impl<C: Contender> Entrant for Loaded<'_, C> {
+    fn loaded_bytes(&self) -> f64 {
+        self.loaded_bytes
+    }
+
+    fn run(&mut self, trial: &Trial) -> (Outcome, f64) {
+        (trial.run(&self.table, &mut self.crew, Some(&mut self.meter)), self.meter.peak())
     }
 
     fn sprint(&mut self, length: Duration) -> [f64; 2] {
-        let table = &self.contender;
-        let routes = sprint_rate(length, || {
-            self.readers[0].route_next(table);
-            1
-        });
-        let changes = match &self.storm {
-            Some(storm) => {
-                let whole = &mut storm.parts(1)[0];
-                sprint_rate(length, || whole.write(table))
-            }
-            None => sprint_rate(length, || self.writers[0].write(table)),
+        let Self { table, crew: Crew { readers, writers, storm }, meter, .. } = self;
+        let route = || readers[0].route_next(table);
+        let write = || match storm {
+            Some(storm) => storm.write(table, 0, 1),
+            None => writers[0].write(table),
         };
-        [routes, changes]
+        meter.run(|| memory::batched(|| [sprint(length, route), sprint(length, write)]))
     }
 
     fn deliveries(&self, key: &[u8]) -> Vec<u32> {
-        deliveries(&self.contender, key)
+        deliveries(&self.table, key)
     }
 
     fn settle(&mut self, workload: &Workload) {
-        for writer in &mut self.writers {
-            writer.undo(&self.contender);
-        }
-        let mut common = Churn::new(&workload.churn, COMMON_CHANGES / 2);
-        common.write(&self.contender);
-        common.write(&self.contender);
-    }
-}
-
-/// Repeats `call`, which says how many things it did, and gives the things done in a second.
-fn sprint_rate(length: Duration, mut call: impl FnMut() -> usize) -> f64 {
-    // The processor's cache is full of the previous sprint's table, so the first run does not count.
-    repeat_for(length, &mut call);
-    repeat_for(length, &mut call)
-}
-
-fn repeat_for(length: Duration, call: &mut impl FnMut() -> usize) -> f64 {
-    let (began, mut done, mut calls) = (Instant::now(), 0, 1);
-    loop {
-        done += (0..calls).map(|_| call()).sum::<usize>();
-        let took = began.elapsed();
-        if took >= length {
-            return done as f64 / took.as_secs_f64();
-        }
-        // Quick calls come to share one reading of the clock.
-        if took < length / 16 {
-            calls *= 2;
-        }
+        self.crew.undo(&self.table);
+        let mut common = Churn::new(&workload.churn, COMMON_CHANGES / 2, 0, 1);
+        common.write(&self.table);
+        common.write(&self.table);
     }
 }

@@ -16,6 +16,7 @@ use tracking_allocator::{AllocationGroupId, AllocationRegistry, AllocationTracke
 /// Within [`batched`], a thread keeps less than this many bytes out of the shared count.
 const BATCH_BYTES: usize = 4096;
 
+/// What `count_memory!` installs.
 pub type Allocator = tracking_allocator::Allocator<System>;
 
 /// Held by the one meter that is running.

@@ -1,13 +1,14 @@
-//! Taking the measurements. A `session` follows a `plan`, and gives each `entrant` its turns. A
-//! turn is two of `trial`, and `score` adds the turns up. Between turns comes a `sprint`.
+//! Taking the measurements. A `race` follows a `setup`, and gives each `entrant` its `turns`. A turn
+//! is two of `trial`, in which the threads of a `crew` work on a table, and `score` adds them up.
 
+pub mod crew;
 pub mod entrant;
 pub mod memory;
-pub mod plan;
-pub mod reader;
+pub mod race;
 pub mod schedule;
 pub mod score;
-pub mod session;
-pub mod sprint;
+pub mod setting;
+pub mod setup;
 pub mod traffic;
 pub mod trial;
+pub mod turns;

@@ -5,10 +5,10 @@
 
 use std::time::Duration;
 
-use super::plan::Setting;
 use super::schedule::Owed;
-use super::trial::{Backlog, Outcome, Pace, Reading, Tally, Times, Trial, add_times, no_times};
-use crate::bench::output::results::{ByTurn, Latency, Row};
+use super::setting::{Pace, Setting};
+use super::trial::{Outcome, Tally, Times, Trial, add_times, no_times};
+use crate::bench::output::report::{ByTurn, Latency, Row};
 use crate::bench::output::spread::Spread;
 
 /// Threads that reach this share of the rate asked of them have held it.
@@ -17,8 +17,8 @@ const HELD: f64 = 0.9;
 pub struct Score {
     setting: Setting,
     pub spent: Duration,
-    /// Of the counting trials, and of the timing trials.
-    backlogs: [Backlog; 2],
+    /// The next turn: a trial that counts routes, and one that times them.
+    pub trials: [Trial; 2],
     routes: Rates,
     paced_routes: Rates,
     changes: Rates,
@@ -30,11 +30,13 @@ pub struct Score {
 }
 
 impl Score {
-    pub fn new(setting: Setting) -> Self {
+    pub fn new(setting: Setting, trial_length: Duration) -> Self {
+        let [counting, mut timing] = [(); 2].map(|()| Trial::new(setting, trial_length));
+        timing.times_routes = true;
         Self {
             setting,
             spent: Duration::ZERO,
-            backlogs: Default::default(),
+            trials: [counting, timing],
             routes: Rates::default(),
             paced_routes: Rates::default(),
             changes: Rates::default(),
@@ -50,18 +52,12 @@ impl Score {
         self.routes.by_turn.len()
     }
 
-    /// A turn is a trial that counts routes and one that times them.
-    pub fn next_turn(&self, duration: Duration) -> [Trial; 2] {
-        let timing = self.setting.offered.map_or(Reading::Timed, Reading::Paced);
-        let trial =
-            |reading, backlog| Trial { pace: self.setting.churn, reading, duration, backlog };
-        let [counted, timed] = self.backlogs.clone();
-        [trial(Reading::Counted, counted), trial(timing, timed)]
-    }
-
     pub fn add(&mut self, counted: &Outcome, timed: &Outcome, peak_bytes: f64) {
         self.spent += counted.routes.took + timed.routes.took;
-        self.backlogs = [counted, timed].map(Outcome::backlog);
+        for (next, last) in self.trials.iter_mut().zip([counted, timed]) {
+            next.owed_routes.clone_from(&last.routes.owed);
+            next.owed_writes.clone_from(&last.changes.owed);
+        }
         self.peak_bytes = self.peak_bytes.max(peak_bytes);
 
         self.routes.add(&counted.routes);
@@ -77,27 +73,21 @@ impl Score {
         for Tally { calls, since_due, .. } in [&counted.changes, &timed.changes] {
             add_times(&mut self.commit_calls, calls);
             // A writer that runs flat out has no schedule: a change is due when it calls.
-            add_times(
-                &mut waits,
-                if self.setting.churn == Pace::FlatOut { calls } else { since_due },
-            );
+            let is_paced = self.setting.churn != Pace::FlatOut;
+            add_times(&mut waits, if is_paced { since_due } else { calls });
         }
         self.commit_waits.add(waits);
     }
 
-    /// There must have been a turn. `per_binding` gives `None` if memory is not counted.
-    pub fn row(
-        self,
-        strategy: &str,
-        loaded_bytes: f64,
-        per_binding: impl Fn(f64) -> Option<f64>,
-    ) -> Row {
+    /// There must have been a turn. If memory is counted, `bindings` is the size of the table.
+    pub fn row(self, strategy: &str, loaded_bytes: f64, bindings: Option<usize>) -> Row {
+        let per_binding = |bytes| bindings.map(|bindings| bytes / bindings as f64);
         let Setting { churn, offered, .. } = self.setting;
         let (turns, wrote) = (self.turns(), !self.commit_calls.is_empty());
-        let [counted, timed] = self.backlogs;
+        let [counted, timed] = self.trials;
         let (route_ns, route_p99_ns_spread) =
-            self.route_waits.finish(&timed.routes, &self.route_calls);
-        let owed = [counted.writes, timed.writes].concat();
+            self.route_waits.finish(&timed.owed_routes, &self.route_calls);
+        let owed = [counted.owed_writes, timed.owed_writes].concat();
         let (visible_ns, visible_p99_ns_spread) =
             wrote.then(|| self.commit_waits.finish(&owed, &self.commit_calls)).unzip();
         let held = |rates: &Rates, asked| rates.mean() >= HELD * f64::from(asked);
@@ -130,7 +120,7 @@ impl Score {
 #[derive(Default)]
 struct Rates {
     by_turn: Vec<f64>,
-    done: u64,
+    done: usize,
     took: Duration,
 }
 
@@ -152,38 +142,32 @@ impl Rates {
 
 /// Times from when calls were due until they returned.
 struct Waits {
-    latest_turn: Option<Times>,
-    /// Of the turns before the latest.
     all: Times,
+    latest_turn: Times,
     p99_by_turn: Vec<f64>,
 }
 
 impl Waits {
     fn new() -> Self {
-        Self { latest_turn: None, all: no_times(), p99_by_turn: Vec::new() }
+        Self { all: no_times(), latest_turn: no_times(), p99_by_turn: Vec::new() }
     }
 
     fn add(&mut self, turn: Times) {
-        if let Some(earlier) = self.latest_turn.replace(turn) {
-            self.count(&earlier);
-        }
-    }
-
-    fn count(&mut self, turn: &Times) {
-        add_times(&mut self.all, turn);
+        add_times(&mut self.all, &turn);
         self.p99_by_turn.push(turn.value_at_quantile(0.99) as f64);
+        self.latest_turn = turn;
     }
 
     /// The latency of all the turns, and the spread of their p99s. The calls that are still owed
     /// count in the last turn, as if made at the mean speed of `calls`. Leaving them out would hide
     /// a stall that outlasts the trial, and the size of an overload.
     fn finish(mut self, owed: &[Owed], calls: &Times) -> (Latency, Spread) {
-        let (mut last, call_nanos) =
-            (self.latest_turn.take().expect("there was a turn"), calls.mean());
-        for (nanos, calls) in owed.iter().flat_map(|owed| owed.waits(call_nanos)) {
-            last.saturating_record_n(nanos, calls);
+        for (nanos, calls) in owed.iter().flat_map(|owed| owed.waits(calls.mean())) {
+            self.all.saturating_record_n(nanos, calls);
+            self.latest_turn.saturating_record_n(nanos, calls);
         }
-        self.count(&last);
+        self.p99_by_turn.pop();
+        self.p99_by_turn.push(self.latest_turn.value_at_quantile(0.99) as f64);
         (Latency::of(&self.all), Spread::of(self.p99_by_turn))
     }
 }

@@ -1,15 +1,12 @@
 //! How much of a table the keys reach. Timing keys that match nothing measures only how soon each
 //! strategy gives up, so that draws a warning with the likely cause.
 
-use crate::{Config, Dialect};
-
-use super::reader::deliveries;
+use super::crew::deliveries;
 use crate::bench::contender::Contender;
 use crate::bench::error::Error;
-use crate::bench::input::texts::Texts;
-use crate::bench::input::workload::Workload;
+use crate::bench::input::{texts::Texts, workload::Workload};
 use crate::bench::output::units::quoted;
-use crate::bench::tables::strategies::Topicswap;
+use crate::{Config, Dialect, Router};
 
 /// A sample stops at whichever of these comes first.
 const MAX_KEYS: usize = 20_000;
@@ -79,7 +76,7 @@ impl Traffic {
                 && workload.keys.iter().all(|key| config.check_key(key).is_ok())
         };
         let try_out = |dialect| {
-            let table = Topicswap::with_bindings(dialect, workload.bindings.iter());
+            let table = Router::<u32>::with_bindings(dialect, workload.bindings.iter());
             let traffic = Self::sample(&workload.keys, |key| Ok(deliveries(&table, key).len()));
             Some((dialect, traffic.ok()?))
         };
@@ -90,10 +87,8 @@ impl Traffic {
 }
 
 pub fn summary(matched_share: f64, mean_fan_out: f64) -> String {
-    format!(
-        "{:.1}% of the keys match, with a mean fan-out of {mean_fan_out:.2}",
-        matched_share * 100.0
-    )
+    let percent = matched_share * 100.0;
+    format!("{percent:.1}% of the keys match, with a mean fan-out of {mean_fan_out:.2}")
 }
 
 /// Why keys miss a table that was read in the right dialect.

@@ -6,81 +6,32 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
-use serde::{Deserialize, Serialize};
 
+use super::crew::{Crew, Reader};
 use super::memory::{self, Meter};
-use super::reader::Reader;
 use super::schedule::{Owed, Schedule};
+use super::setting::Setting;
 use crate::bench::contender::Contender;
+use crate::bench::input::{churn::Churn, storm::Storm};
 
 /// Readers look at the clock this rarely when they are not timing each route.
-const ROUTES_PER_CLOCK_READ: u64 = 64;
+const ROUTES_PER_CLOCK_READ: usize = 64;
 /// Threads run for a quarter of a trial's length before it counts, up to this long. The scheduler
 /// spreads them over the cores, and the cache forgets the previous trial's table.
 const MAX_LEAD_IN: Duration = Duration::from_millis(25);
 
-/// How many changes a second all the writers together aim for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Pace {
-    #[serde(rename = "max")]
-    FlatOut,
-    /// At zero, the writers are idle.
-    #[serde(untagged)]
-    PerSecond(u32),
-}
-
-impl Pace {
-    pub const IDLE: Self = Self::PerSecond(0);
-
-    /// `None` for flat out.
-    pub fn rate(self) -> Option<u32> {
-        match self {
-            Self::PerSecond(rate) => Some(rate),
-            Self::FlatOut => None,
-        }
-    }
-
-    /// The time from one write of so many changes to the next, if there is a schedule.
-    pub fn interval(self, changes: usize) -> Option<Duration> {
-        Duration::from_secs(changes as u64).checked_div(self.rate()?)
-    }
-}
-
-/// What the readers of a trial do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reading {
-    /// Route flat out, and count. Reading the clock costs about as much as a short route, so only
-    /// this gives their throughput.
-    Counted,
-    /// Route flat out, and time each route.
-    Timed,
-    /// Route this many keys a second between them, and time each route.
-    Paced(u32),
-}
-
-/// The source of one thread's changes.
-pub trait Writer: Send {
-    /// When this writer's calls are due, if all of them make `rate` changes a second.
-    fn schedule(&self, rate: u32, writer: usize, writers: usize) -> Schedule;
-
-    /// Makes the next changes, and returns their number.
-    fn write(&mut self, table: &impl Contender) -> usize;
-}
-
-/// For each paced thread, the calls that had fallen due and were not made when a trial ended.
-#[derive(Clone, Default)]
-pub struct Backlog {
-    pub routes: Vec<Owed>,
-    pub writes: Vec<Owed>,
-}
-
+/// What the threads of a trial do, and for how long.
+#[derive(Clone)]
 pub struct Trial {
-    pub pace: Pace,
-    pub reading: Reading,
+    pub(crate) setting: Setting,
     /// Commits under way at the end are finished, with the readers still running.
-    pub duration: Duration,
-    /// What the threads start with.
-    pub backlog: Backlog,
+    duration: Duration,
+    /// Whether the readers time each route, at the rate offered. Otherwise they count their routes
+    /// and run flat out, since reading the clock costs about as much as a short route.
+    pub(crate) times_routes: bool,
+    /// For each paced reader and each paced writer, the calls that it owes from an earlier trial.
+    pub(crate) owed_routes: Vec<Owed>,
+    pub(crate) owed_writes: Vec<Owed>,
 }
 
 /// Times in nanoseconds, to three significant digits.
@@ -99,7 +50,7 @@ pub fn add_times(sum: &mut Times, more: &Times) {
 #[repr(align(128))] // Threads' tallies lie side by side, and must not share a cache line.
 pub struct Tally {
     /// Routes or changes.
-    pub done: u64,
+    pub done: usize,
     pub took: Duration,
     /// For each route or commit, from the call to its return.
     pub calls: Times,
@@ -140,7 +91,7 @@ impl Tally {
         mut schedule: Option<Schedule>,
         [began, end]: [Instant; 2],
         goes_on: impl Fn(Instant) -> bool,
-        mut call: impl FnMut() -> u64,
+        mut call: impl FnMut() -> usize,
     ) {
         let mut now = Instant::now();
         loop {
@@ -171,40 +122,34 @@ pub struct Outcome {
     pub changes: Tally,
 }
 
-impl Outcome {
-    pub fn backlog(&self) -> Backlog {
-        Backlog { routes: self.routes.owed.clone(), writes: self.changes.owed.clone() }
-    }
-}
-
 impl Trial {
-    /// A trial that starts with no backlog.
-    pub fn new(pace: Pace, reading: Reading, duration: Duration) -> Self {
-        Self { pace, reading, duration, backlog: Backlog::default() }
+    /// A trial that counts routes, and starts with nothing owed.
+    pub fn new(setting: Setting, duration: Duration) -> Self {
+        let (owed_routes, owed_writes) = Default::default();
+        Self { setting, duration, times_routes: false, owed_routes, owed_writes }
     }
 
-    /// Runs a thread for each reader and each writer. They keep their places for the next trial.
+    /// Runs a thread for each of the setting's readers and writers, which the crew must have.
     /// A meter counts what the threads allocate, and not the histograms.
     pub fn run<C: Contender>(
         &self,
         table: &C,
-        readers: &mut [Reader<'_, C>],
-        writers: &mut [impl Writer],
+        Crew { readers, writers, storm }: &mut Crew<'_, C>,
         meter: Option<&mut Meter>,
     ) -> Outcome {
-        let writers = if self.pace == Pace::IDLE { &mut [] } else { writers };
-        let crew = &Crew::new(readers.len(), writers.len(), MAX_LEAD_IN.min(self.duration / 4));
-        let [mut routes, mut changes] = [crew.readers, crew.writers]
-            .map(|threads| Vec::from_iter((0..threads).map(|_| Tally::new(1))));
+        let counts = [self.setting.readers, self.setting.busy_writers()];
+        let (signals, storm) = (&Signals::new(counts, self.duration / 4), storm.as_ref());
+        let [mut routes, mut changes] =
+            counts.map(|threads| Vec::from_iter((0..threads).map(|_| Tally::new(1))));
         let mut run_threads = || {
             thread::scope(|scope| {
                 let mut threads = Vec::new();
                 for (index, (reader, tally)) in readers.iter_mut().zip(&mut routes).enumerate() {
-                    let read = move || self.read(table, reader, index, crew, tally);
+                    let read = move || self.read(table, reader, index, signals, tally);
                     threads.push(scope.spawn(|| memory::batched(read)));
                 }
-                for (index, (writer, tally)) in writers.iter_mut().zip(&mut changes).enumerate() {
-                    let write = move || self.write(table, writer, index, crew, tally);
+                for (index, (churn, tally)) in writers.iter_mut().zip(&mut changes).enumerate() {
+                    let write = move || self.write(table, (churn, storm), index, signals, tally);
                     threads.push(scope.spawn(|| memory::batched(write)));
                 }
                 // Unlike the end of the scope, this waits until thread-local memory is freed.
@@ -225,76 +170,69 @@ impl Trial {
         table: &C,
         reader: &mut Reader<'_, C>,
         index: usize,
-        crew: &Crew,
+        signals: &Signals,
         tally: &mut Tally,
     ) {
-        let began = crew.start(|| reader.route_next(table));
+        let began = signals.start(|| reader.route_next(table));
         let end = began + self.duration;
-        let goes_on = |now| now < end || crew.writing.load(Relaxed) > 0;
-        let schedule = match self.reading {
-            Reading::Counted => {
-                while tally.done == 0 || goes_on(Instant::now()) {
-                    (0..ROUTES_PER_CLOCK_READ).for_each(|_| reader.route_next(table));
-                    tally.done += ROUTES_PER_CLOCK_READ;
-                }
-                tally.took = began.elapsed();
-                return;
-            }
-            Reading::Timed => None,
-            Reading::Paced(rate) => Some(Schedule::new(1, rate, index, crew.readers)),
-        };
-        let owed = self.backlog.routes.get(index);
-        let route = || {
-            reader.route_next(table);
-            1
-        };
-        tally.time_calls(schedule.map(|it| it.owing(owed)), [began, end], goes_on, route);
+        let goes_on = |now| now < end || signals.writing.load(Relaxed) > 0;
+        if self.times_routes {
+            let Setting { offered, readers, .. } = self.setting;
+            let schedule = offered.map(|rate| Schedule::new(1, rate, index, readers));
+            let schedule = schedule.map(|it| it.owing(self.owed_routes.get(index)));
+            return tally.time_calls(schedule, [began, end], goes_on, || reader.route_next(table));
+        }
+        while tally.done == 0 || goes_on(Instant::now()) {
+            tally.done +=
+                (0..ROUTES_PER_CLOCK_READ).map(|_| reader.route_next(table)).sum::<usize>();
+        }
+        tally.took = began.elapsed();
     }
 
     fn write(
         &self,
         table: &impl Contender,
-        writer: &mut impl Writer,
+        (churn, storm): (&mut Churn<'_>, Option<&Storm<'_>>),
         index: usize,
-        crew: &Crew,
+        signals: &Signals,
         tally: &mut Tally,
     ) {
-        let _writing = Writing(crew);
-        let began = crew.start(thread::yield_now);
+        let _writing = Writing(signals);
+        let Setting { churn: pace, writers, .. } = self.setting;
+        // The writers' shares of a storm fall due together, and their batches one after another.
+        let schedule = pace.rate().map(|rate| match storm {
+            Some(storm) => Schedule::new(storm.changes, rate, 0, 1),
+            None => Schedule::new(churn.batch_size, rate, index, writers),
+        });
+        let schedule = schedule.map(|it| it.owing(self.owed_writes.get(index)));
+        let write = || match storm {
+            Some(storm) => storm.write(table, index, writers),
+            None => churn.write(table),
+        };
+        let began = signals.start(thread::yield_now);
         let end = began + self.duration;
-        let owed = self.backlog.writes.get(index);
-        let schedule =
-            self.pace.rate().map(|rate| writer.schedule(rate, index, crew.writers).owing(owed));
-        tally.time_calls(schedule, [began, end], |now| now < end, || writer.write(table) as u64);
+        tally.time_calls(schedule, [began, end], |now| now < end, write);
     }
 }
 
-/// What the threads of a trial share.
-struct Crew {
+/// How the threads of a trial start and stop together.
+struct Signals {
     ready: Barrier,
     began: OnceLock<Instant>,
     lead_in: Duration,
-    readers: usize,
-    writers: usize,
     /// Writers that have not finished. It guards no data, so `Relaxed` will do.
     writing: AtomicUsize,
 }
 
-impl Crew {
-    fn new(readers: usize, writers: usize, lead_in: Duration) -> Self {
-        Self {
-            ready: Barrier::new(readers + writers),
-            began: OnceLock::new(),
-            lead_in,
-            readers,
-            writers,
-            writing: AtomicUsize::new(writers),
-        }
+impl Signals {
+    fn new([readers, writers]: [usize; 2], lead_in: Duration) -> Self {
+        let (ready, lead_in) = (Barrier::new(readers + writers), lead_in.min(MAX_LEAD_IN));
+        Self { ready, began: OnceLock::new(), lead_in, writing: writers.into() }
     }
 
     /// Holds threads until all are ready, keeps them at `warm_up` for the lead-in, and gives them
     /// the same starting time.
-    fn start(&self, mut warm_up: impl FnMut()) -> Instant {
+    fn start<T>(&self, mut warm_up: impl FnMut() -> T) -> Instant {
         self.ready.wait();
         let began = *self.began.get_or_init(|| Instant::now() + self.lead_in);
         while Instant::now() < began {
@@ -305,7 +243,7 @@ impl Crew {
 }
 
 /// Signs a writer off even if it panics, which would otherwise leave the readers running for ever.
-struct Writing<'c>(&'c Crew);
+struct Writing<'s>(&'s Signals);
 
 impl Drop for Writing<'_> {
     fn drop(&mut self) {

@@ -6,14 +6,20 @@
 //!
 //! The sprints have many steady turns, and show a small fall. The rows have a few noisy ones, and
 //! show a large fall that comes only when threads run together.
+//!
+//! Two tables with the same bindings differ in speed by a few percent, which their turns do not
+//! show. So a fall is believed only if it comes again each time the tables are loaded anew.
 
-use super::results::{ByTurn, Comparison, Figure, Origin, Results, Row, Setup, Sprinted, Verdict};
+use itertools::iproduct;
+
+use super::report::{ByTurn, Comparison, Figure, Report, Verdict};
 use super::spread::Spread;
-use super::units::counted;
 use crate::bench::error::{Error, ensure};
-use crate::bench::measure::plan::Setting;
-use crate::bench::measure::trial::Pace;
-use crate::bench::tables::catalogue::Strategy;
+use crate::bench::measure::setting::{Pace, Setting};
+use crate::bench::measure::setup::Setup;
+use crate::bench::tables::catalogue::RIVALS;
+
+const MAX_MEASUREMENTS: usize = 4;
 
 /// In standard deviations of the rank test. Chance goes past it once in a hundred.
 const SIGNIFICANT: f64 = 2.33;
@@ -23,164 +29,121 @@ const SIGNIFICANT: f64 = 2.33;
 const ROW_LEEWAY: f64 = 4.0;
 const MAX_ROW_TOLERANCE: f64 = 90.0;
 
-/// A figure that is judged in the sprints and in each row.
-struct Measure {
-    name: &'static str,
-    by_turn: fn(&ByTurn) -> &[f64],
-    skipped_at: Pace,
-}
-
-impl Measure {
-    /// Round by round. A turn in which a thread got nothing done counts as one call a second.
-    fn ratios(&self, ours: &Series<'_>, rival: &Series<'_>) -> Vec<f64> {
-        let [ours, rival] = [ours, rival].map(|series| (self.by_turn)(series.by_turn));
-        ours.iter().zip(rival).map(|(ours, rival)| ours.max(1.0) / rival.max(1.0)).collect()
-    }
-}
-
-const MEASURES: [Measure; 2] = [
-    Measure {
-        name: "routes_per_second",
-        by_turn: |by_turn| &by_turn.routes,
-        // There, the readers get less when the writer gets faster.
-        skipped_at: Pace::FlatOut,
-    },
-    Measure {
-        name: "changes_per_second",
-        by_turn: |by_turn| &by_turn.changes,
-        skipped_at: Pace::IDLE,
-    },
-];
-
 /// A saved run that is known to be comparable with the one about to start.
 pub struct Gate {
-    saved: Results,
+    saved: Report,
     rival: &'static str,
+    /// In percent, for the sprints and for the rows.
     tolerance: f64,
+    row_tolerance: f64,
 }
 
 impl Gate {
-    pub fn new(
-        saved: Results,
-        setup: &Setup,
-        settings: &[Setting],
-        tolerance: f64,
-    ) -> Result<Self, Error> {
-        ensure!(
-            (0.0..100.0).contains(&tolerance),
-            "--tolerance must be a percentage from 0 to under 100"
-        );
+    pub fn new(saved: Report, setup: &Setup, tolerance: f64) -> Result<Self, Error> {
+        ensure!((0.0..100.0).contains(&tolerance), "--tolerance must be from 0 to under 100");
         let rival = rival(setup).ok_or_else(|| {
-            Error("a comparison is of ratios, so the run needs a strategy to judge and a rival: rwlock, left-right or rebuild".into())
+            Error("a comparison is of ratios, so the run needs a strategy to judge and a rival, such as rwlock".into())
         })?;
-        let differences = setup.differences(&saved.setup).join("; ");
+        let differences = setup.differences(&saved.setup);
         ensure!(differences.is_empty(), "the saved run measured something else: {differences}");
-        let rows = settings
-            .iter()
-            .flat_map(|&it| setup.strategies.iter().map(move |name| (Some(it), &**name)));
-        let expected = compared(setup).map(|(_, name)| (None, name)).chain(rows);
-        let found = || series(&saved.results, &saved.sprints);
-        ensure!(
-            found().map(|it| (it.setting, it.strategy)).eq(expected)
-                && found()
-                    .all(|it| !it.by_turn.routes.is_empty() && !it.by_turn.changes.is_empty()),
-            "the saved run lacks some of its figures",
-        );
-        Ok(Self { saved, rival, tolerance })
+        let row_tolerance = (ROW_LEEWAY * tolerance).min(MAX_ROW_TOLERANCE).max(tolerance);
+        let gate = Self { saved, rival, tolerance, row_tolerance };
+        ensure!(gate.figures(&gate.saved).is_some(), "the saved run lacks some of its figures");
+        Ok(gate)
     }
 
-    /// The figures are of the setup that this was made for, so they match the saved ones.
-    pub fn judge(self, rows: &[Row], sprints: &[Sprinted]) -> Comparison {
-        let pairs = Vec::from_iter(
-            series(&self.saved.results, &self.saved.sprints).zip(series(rows, sprints)),
-        );
-        let row_tolerance =
-            (ROW_LEEWAY * self.tolerance).min(MAX_ROW_TOLERANCE).max(self.tolerance);
-        let mut figures = Vec::new();
-        for group in pairs.chunk_by(|(_, one), (_, next)| one.setting == next.setting) {
-            let rival = group.iter().find(|(_, now)| now.strategy == self.rival);
-            let (saved_rival, rival) = rival.expect("every setting has the rival");
-            let churn = rival.setting.map(|setting| setting.churn);
-            let tolerance = if churn.is_some() { row_tolerance } else { self.tolerance };
-            for (saved, now) in group.iter().filter(|(_, now)| is_judged(now.strategy)) {
-                for measure in MEASURES.iter().filter(|it| Some(it.skipped_at) != churn) {
-                    let (saved_ratios, ratios) =
-                        (measure.ratios(saved, saved_rival), measure.ratios(now, rival));
-                    figures.push(Figure {
-                        setting: now.setting,
-                        strategy: now.strategy.to_owned(),
-                        figure: measure.name.to_owned(),
-                        saved_ratio: median(&saved_ratios),
-                        ratio: median(&ratios),
-                        verdict: verdict(&saved_ratios, &ratios, tolerance),
-                    });
+    /// Measures until every figure has passed once, or often enough. Each figure keeps its best
+    /// verdict, and the report is of the last measurement.
+    pub fn judge(
+        self,
+        mut measure: impl FnMut() -> Result<Report, Error>,
+    ) -> Result<Report, Error> {
+        let (mut best, mut measurements) = (Vec::<Figure>::new(), 0);
+        loop {
+            let report = measure()?;
+            let mut figures = self.figures(&report).expect("a run of the same setup has them all");
+            for (figure, earlier) in figures.iter_mut().zip(best) {
+                if earlier.verdict < figure.verdict {
+                    *figure = earlier;
                 }
             }
-        }
-        let regressed = figures.iter().any(|figure| figure.verdict == Verdict::Slower);
-        Comparison {
-            regressed,
-            saved: self.saved.origin,
-            rival: self.rival.to_owned(),
-            tolerance: self.tolerance,
-            row_tolerance,
-            figures,
+            measurements += 1;
+            let comparison = Comparison {
+                regressed: figures.iter().any(|figure| figure.verdict == Verdict::Slower),
+                saved: self.saved.origin.clone(),
+                rival: self.rival.to_owned(),
+                tolerance: self.tolerance,
+                row_tolerance: self.row_tolerance,
+                figures,
+                measurements,
+            };
+            if comparison.passed() || measurements == MAX_MEASUREMENTS {
+                return Ok(Report { comparison: Some(comparison), ..report });
+            }
+            best = comparison.figures;
         }
     }
-}
 
-/// One contender's turns, in the sprints or at one setting.
-struct Series<'r> {
-    setting: Option<Setting>,
-    strategy: &'r str,
-    by_turn: &'r ByTurn,
-}
-
-fn series<'r>(rows: &'r [Row], sprints: &'r [Sprinted]) -> impl Iterator<Item = Series<'r>> {
-    let sprints = sprints.iter().map(|it| (None, &it.strategy, &it.by_turn));
-    let rows = rows.iter().map(|it| (Some(it.setting), &it.strategy, &it.by_turn));
-    sprints.chain(rows).map(|(setting, strategy, by_turn)| Series { setting, strategy, by_turn })
-}
-
-impl Comparison {
-    pub fn warnings(&self, here: &Origin) -> Vec<String> {
-        let mut warnings = Vec::new();
-        let Origin { processor, cores, .. } = &self.saved;
-        if (processor, cores) != (&here.processor, &here.cores) {
-            warnings.push(format!(
-                "the saved run is from another machine, with {} of {}; ratios differ between machines",
-                counted(*cores, "core"),
-                processor.escape_debug(),
-            ));
-        }
-        if let unsure @ 1.. = self.figures.iter().filter(|it| it.verdict == Verdict::Unsure).count()
+    /// The verdicts on the sprints and then on each row, unless either report lacks some turns.
+    fn figures(&self, now: &Report) -> Option<Vec<Figure>> {
+        type Rates = fn(&ByTurn) -> &[f64];
+        // Each has a pace at which it is not judged. A faster writer leaves less to the readers.
+        let measures: [(_, Rates, _); 2] = [
+            ("routes_per_second", |turns| &turns.routes, Pace::FlatOut),
+            ("changes_per_second", |turns| &turns.changes, Pace::IDLE),
+        ];
+        let settings = [None].into_iter().chain(now.setup.settings().into_iter().map(Some));
+        let judged = now.setup.strategies.iter().filter(|name| is_judged(name));
+        let mut figures = Vec::new();
+        for (setting, strategy, (figure, rates, skipped_at)) in
+            iproduct!(settings, judged, measures)
         {
-            warnings.push(format!(
-                "{} fell past the tolerance, but within the spread of the turns; a longer --duration or a quieter machine would tell",
-                counted(unsure, "figure"),
-            ));
+            // A turn in which a thread got nothing done counts as one call a second.
+            let ratios = |report: &Report| {
+                let [ours, rival] = [strategy, self.rival].map(|it| turns(report, setting, it));
+                let rounds = rates(ours?).iter().zip(rates(rival?));
+                let ratios = Vec::from_iter(rounds.map(|(ours, its)| ours.max(1.0) / its.max(1.0)));
+                Some(ratios).filter(|ratios| !ratios.is_empty())
+            };
+            let (saved, now) = (ratios(&self.saved)?, ratios(now)?);
+            let tolerance = match setting {
+                None => self.tolerance,
+                Some(setting) if setting.churn == skipped_at => continue,
+                Some(_) => self.row_tolerance,
+            };
+            figures.push(Figure {
+                setting,
+                strategy: strategy.clone(),
+                figure: figure.to_owned(),
+                saved_ratio: median(&saved),
+                ratio: median(&now),
+                verdict: verdict(&saved, &now, tolerance),
+            });
         }
-        warnings
+        Some(figures)
     }
+}
+
+/// A contender's turns at one setting, or with no setting its sprints.
+fn turns<'r>(report: &'r Report, setting: Option<Setting>, name: &str) -> Option<&'r ByTurn> {
+    let sprints = report.sprints.iter().map(|it| (None, &it.strategy, &it.by_turn));
+    let rows = report.results.iter().map(|it| (Some(it.setting), &it.strategy, &it.by_turn));
+    sprints.chain(rows).find(|it| it.0 == setting && it.1 == name).map(|it| it.2)
 }
 
 /// The steadiest rival in the run, if there is also a contender to judge.
 fn rival(setup: &Setup) -> Option<&'static str> {
-    let runs = |rival: &&str| setup.strategies.iter().any(|name| name == rival);
-    let rival = Strategy::RIVALS.map(Strategy::name).into_iter().find(runs);
+    let rival = RIVALS.into_iter().find(|rival| setup.strategies.iter().any(|name| name == rival));
     rival.filter(|_| setup.strategies.iter().any(|name| is_judged(name)))
 }
 
-/// The contenders that a comparison uses, each with its place in the run.
-pub fn compared(setup: &Setup) -> impl Iterator<Item = (usize, &str)> {
-    let (rival, names) = (rival(setup), setup.strategies.iter().map(String::as_str));
-    names
-        .enumerate()
-        .filter(move |&(_, name)| rival.is_some_and(|it| it == name || is_judged(name)))
+/// Whether a comparison would use this contender.
+pub fn compares(setup: &Setup, strategy: &str) -> bool {
+    rival(setup).is_some_and(|rival| rival == strategy || is_judged(strategy))
 }
 
 fn is_judged(strategy: &str) -> bool {
-    Strategy::RIVALS.iter().all(|rival| rival.name() != strategy)
+    !RIVALS.contains(&strategy)
 }
 
 fn median(samples: &[f64]) -> f64 {

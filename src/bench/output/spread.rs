@@ -1,9 +1,10 @@
 //! How far repeated measurements of one figure lie apart.
 
+/// The least, the median and the greatest of some samples.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[allow(missing_docs)]
 pub struct Spread {
     pub min: f64,
-    /// One disturbed measurement cannot move this far.
     pub median: f64,
     pub max: f64,
 }

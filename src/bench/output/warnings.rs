@@ -1,24 +1,23 @@
 //! What would make a run's figures misleading, if it went unsaid.
 
-use super::results::Row;
+use super::report::{Comparison, Origin, Row, Verdict};
 use super::spread::Spread;
 use super::units::{self, Count, counted};
-use crate::bench::measure::plan::Options;
-use crate::bench::measure::trial::Pace;
+use crate::bench::measure::setting::{Pace, Setting};
 
 /// Slow keys alone do not make the wait for a route this many times the route, at p99.
 const STALLED: u64 = 50;
 /// On a quiet machine, the best turn without writers is not this many times the worst.
 const UNSTEADY: f64 = 1.5;
 
-pub fn beforehand(options: &Options, cores: usize) -> Vec<String> {
+/// `largest` is the setting with the most threads.
+pub fn beforehand(largest: Setting, cores: usize) -> Vec<String> {
     let mut warnings = Vec::new();
     if cfg!(debug_assertions) {
         let warning = "this is a debug build; build with --release for figures worth reading";
         warnings.push(warning.to_owned());
     }
-    let writers = if options.churn == [Pace::IDLE] { 0 } else { options.most_writers() };
-    let threads = options.most_readers() + writers;
+    let threads = largest.readers + largest.busy_writers();
     if threads > cores {
         warnings.push(format!(
             "{threads} threads on {cores} cores; latencies include waiting for a core"
@@ -40,6 +39,25 @@ pub fn afterwards(rows: &[Row]) -> Vec<String> {
         let offered =
             offered.filter_map(|row| row.paced_routes_per_second.zip(row.setting.offered));
         warnings.extend(not_held(strategy, "the rate offered", "routes", offered.collect()));
+    }
+    warnings
+}
+
+pub fn of_gate(comparison: &Comparison, here: &Origin) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let Origin { processor, cores, .. } = &comparison.saved;
+    if (processor, cores) != (&here.processor, &here.cores) {
+        let machine = format!("{} of {}", counted(*cores, "core"), processor.escape_debug());
+        warnings.push(format!(
+            "the saved run is from another machine, with {machine}; ratios differ between machines"
+        ));
+    }
+    let unsure = comparison.figures.iter().filter(|it| it.verdict == Verdict::Unsure).count();
+    if unsure > 0 {
+        warnings.push(format!(
+            "{} fell past the tolerance, but within the spread of the turns; a longer --duration or a quieter machine would tell",
+            counted(unsure, "figure"),
+        ));
     }
     warnings
 }

@@ -7,16 +7,17 @@
 //! Every ratio the project reports is against this trie, so anything that makes it faster
 //! without changing its kind belongs here.
 
-use crate::Dialect;
 use hashbrown::HashMap;
 use hashbrown::hash_map::EntryRef;
 use smallvec::SmallVec;
 
-use crate::bench::input::spelling::Spelling;
+use crate::Dialect;
+use crate::bench::contender::Edit;
+use crate::bench::input::texts::words;
 
 #[derive(Clone)]
 pub struct Trie {
-    dialect: Dialect,
+    pub dialect: Dialect,
     root: Node,
 }
 
@@ -39,7 +40,7 @@ pub struct Scratch {
 }
 
 /// One step of a pattern.
-enum Step<'p> {
+pub enum Step<'p> {
     Literal(&'p [u8]),
     /// Exactly one word.
     Star,
@@ -48,11 +49,23 @@ enum Step<'p> {
 }
 
 impl Trie {
-    pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, root: Node::default() }
+    pub fn new<'p>(dialect: Dialect, all: impl IntoIterator<Item = (&'p [u8], u32)>) -> Self {
+        let mut trie = Self { dialect, root: Node::default() };
+        all.into_iter().for_each(|(pattern, destination)| trie.bind(pattern, destination));
+        trie
     }
 
-    pub fn bind(&mut self, pattern: &[u8], destination: u32) {
+    #[inline]
+    pub fn apply(&mut self, edits: &[Edit<'_>]) {
+        for &edit in edits {
+            match edit {
+                Edit::Bind(pattern, to) => self.bind(pattern, to),
+                Edit::Unbind(pattern, to) => _ = self.root.unbind(steps(self.dialect, pattern), to),
+            }
+        }
+    }
+
+    fn bind(&mut self, pattern: &[u8], destination: u32) {
         let node = steps(self.dialect, pattern).fold(&mut self.root, |node, step| match step {
             Step::Star => node.star.get_or_insert_default(),
             Step::Hash => node.hash.get_or_insert_default(),
@@ -66,14 +79,10 @@ impl Trie {
         }
     }
 
-    pub fn unbind(&mut self, pattern: &[u8], destination: u32) {
-        self.root.unbind(steps(self.dialect, pattern), destination);
-    }
-
     /// The destinations that `key` reaches, each once.
     #[inline]
     pub fn route<'s>(&self, key: &[u8], scratch: &'s mut Scratch) -> &'s [u32] {
-        let key: SmallVec<[&[u8]; 16]> = Spelling::of(self.dialect).words(key).collect();
+        let key: SmallVec<[&[u8]; 16]> = words(self.dialect, key).collect();
         scratch.found.clear();
         scratch.lists_found = 0;
         scratch.suffixes_tried.clear();
@@ -169,14 +178,14 @@ pub fn sort_and_dedup(found: &mut Vec<u32>) {
     found.dedup();
 }
 
-fn steps(dialect: Dialect, pattern: &[u8]) -> impl Iterator<Item = Step<'_>> {
-    let spelling = Spelling::of(dialect);
+pub fn steps(dialect: Dialect, pattern: &[u8]) -> impl Iterator<Item = Step<'_>> {
+    let (one, many) = (dialect.single_wildcard(), dialect.multi_wildcard());
     // NATS's `>` needs a word, so it is `*.#`. It can only be last.
     let is_nats = dialect == Dialect::Nats;
     let ends_in_many = is_nats && (pattern == b">" || pattern.ends_with(b".>"));
-    let steps = spelling.words(pattern).map(move |word| match *word {
-        [byte] if byte == spelling.one || (is_nats && byte == spelling.many) => Step::Star,
-        [byte] if byte == spelling.many => Step::Hash,
+    let steps = words(dialect, pattern).map(move |word| match *word {
+        [byte] if byte == one || (is_nats && byte == many) => Step::Star,
+        [byte] if byte == many => Step::Hash,
         _ => Step::Literal(word),
     });
     steps.chain(ends_in_many.then_some(Step::Hash))
@@ -184,9 +193,8 @@ fn steps(dialect: Dialect, pattern: &[u8]) -> impl Iterator<Item = Step<'_>> {
 
 #[test]
 fn the_baseline_frees_the_branches_it_unbinds() {
-    let mut trie = Trie::new(Dialect::Amqp);
-    trie.bind(b"*.a.#.b", 1);
+    let mut trie = Trie::new(Dialect::Amqp, [(&b"*.a.#.b"[..], 1)]);
     assert!(!trie.root.is_leaf());
-    trie.unbind(b"*.a.#.b", 1);
+    trie.apply(&[Edit::Unbind(b"*.a.#.b", 1)]);
     assert!(trie.root.is_leaf());
 }

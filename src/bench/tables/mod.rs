@@ -2,4 +2,6 @@
 
 pub mod baseline;
 pub mod catalogue;
-pub mod strategies;
+pub mod rivals;
+pub mod router;
+pub mod sublist;

@@ -1,34 +1,32 @@
-use crate::Dialect;
+use std::sync::Arc;
 
-use super::{Counting, small};
-use crate::bench::contender::Contender;
-use crate::bench::input::churn::Churn;
-use crate::bench::input::shape::Shape;
-use crate::bench::input::storm::Storm;
-use crate::bench::input::turnover::Turnover;
-use crate::bench::measure::reader::deliveries;
-use crate::bench::measure::trial::Writer;
-use crate::bench::tables::baseline::{Scratch, Trie};
-use crate::bench::tables::strategies::{Cached, LeftRight, Locked, Rebuilt, Shorthand, Topicswap};
+use super::{Counting, loaded, small};
+use crate::bench::input::{churn::Churn, storm::Storm, turnover::Turnover};
+use crate::bench::measure::crew::deliveries;
+use crate::bench::tables::rivals::{LeftRight, Locked, Rebuilt};
+use crate::bench::tables::{router::Cached, sublist::Sublist};
+use crate::bench::{Contender, Edit};
+use crate::{Dialect, Router};
 
 #[test]
-fn the_baseline_is_not_exponential_in_hashes() {
-    let mut trie = Trie::new(Dialect::Amqp);
-    trie.bind(("#.a.".repeat(30) + "b").as_bytes(), 1);
-    let (key, mut scratch) = ("a.".repeat(100), Scratch::default());
-    assert_eq!(trie.route((key.clone() + "b").as_bytes(), &mut scratch), [1]);
-    assert!(trie.route((key + "c").as_bytes(), &mut scratch).is_empty());
+fn the_baseline_and_the_map_are_not_exponential_in_hashes() {
+    let (pattern, start) = ("#.a.".repeat(30) + "b", "a.".repeat(100));
+    let table = Sublist::<4>::with_bindings(Dialect::Amqp, [(pattern.as_bytes(), 1)].into_iter());
+    let reached = || ["b", "c"].map(|end| deliveries(&table, (start.clone() + end).as_bytes()));
+    assert_eq!(reached(), [vec![1], vec![]]);
+    table.commit(&[Edit::Bind(pattern.as_bytes(), 2)]);
+    assert_eq!(reached(), [vec![1, 2], vec![]]);
 }
 
 #[test]
 fn every_contender_applies_and_undoes_churn() {
     fn check<C: Contender>(batch_size: usize) {
-        let workload = small(Shape::Tenants);
-        let table = C::of(&workload);
+        let workload = small("tenants");
+        let table = loaded::<C>(&workload);
         // A pattern, read as a key, matches itself.
         let first = workload.churn.get(0);
         let before = deliveries(&table, first);
-        let mut churn = Churn::new(&workload.churn, batch_size);
+        let mut churn = Churn::new(&workload.churn, batch_size, 0, 1);
         (0..10 / batch_size).for_each(|_| _ = churn.write(&table));
         assert!(deliveries(&table, first).len() > before.len());
         (0..100 / batch_size).for_each(|_| _ = churn.write(&table));
@@ -37,45 +35,45 @@ fn every_contender_applies_and_undoes_churn() {
         assert_eq!(deliveries(&table, first), before);
     }
     for batch_size in [1, 10] {
-        check::<Topicswap>(batch_size);
-        check::<Cached<std::sync::Arc<u32>>>(batch_size);
+        check::<Router<u32>>(batch_size);
+        check::<Cached<Arc<u32>>>(batch_size);
         check::<LeftRight>(batch_size);
         check::<Locked>(batch_size);
         check::<Rebuilt>(batch_size);
+        check::<Sublist<4>>(batch_size);
     }
 }
 
 #[test]
 fn an_aged_table_delivers_what_a_fresh_one_does() {
     fn check<C: Contender>(passes: usize) {
-        let workload = small(Shape::Mqtt);
-        let (aged, fresh) = (Turnover::new(&workload).aged::<C>(passes), Locked::of(&workload));
+        let workload = small("mqtt");
+        let (aged, fresh) =
+            (Turnover::new(&workload).aged::<C>(passes), loaded::<Locked>(&workload));
         for key in workload.keys.iter().take(500) {
             assert_eq!(deliveries(&aged, key), deliveries(&fresh, key));
         }
     }
     for passes in 0..4 {
-        check::<Topicswap>(passes);
+        check::<Router<u32>>(passes);
         check::<LeftRight>(passes);
         check::<Locked>(passes);
         check::<Rebuilt>(passes);
     }
-    let counted: Counting = Turnover::new(&small(Shape::Mqtt)).aged(3);
+    let counted: Counting = Turnover::new(&small("mqtt")).aged(3);
     assert_eq!(counted.edits.into_inner(), 3 * 2 * 60);
 }
 
 #[test]
 fn a_storm_unbinds_whole_clients_and_leaves_the_table_as_it_was() {
-    let workload = small(Shape::Tenants).with_storm(7).unwrap();
-    let (_, bindings) = workload.storm.as_ref().unwrap();
-    let (storm, router) = (Storm::new(bindings), Topicswap::of(&workload));
+    let workload = small("tenants").with_storm(7).unwrap();
+    let clients = workload.storm.as_ref().unwrap();
+    let (storm, router) = (Storm::new(clients), loaded::<Router<u32>>(&workload));
     let before = router.snapshot();
-    let changes = Vec::from_iter(storm.parts(3).iter_mut().map(|part| part.write(&router)));
-    assert_eq!(changes.iter().sum::<usize>(), 2 * bindings.len());
+    assert_eq!((0..3).map(|writer| storm.write(&router, writer, 3)).sum::<usize>(), storm.changes);
     // Each client leaves in one commit, and returns in another.
     assert_eq!(router.snapshot().version() - before.version(), 2 * 7);
-    let mut table = Vec::from_iter(workload.bindings.iter());
-    assert_eq!(router.snapshot().len(), table.len());
-    table.retain(|&(_, to)| bindings.iter().any(|(_, client)| client == to));
-    assert_eq!(table.len(), bindings.len());
+    assert_eq!(router.snapshot().len(), workload.bindings.len());
+    let own = clients.iter().map(|client| router.count_of(&client.iter().next().unwrap().1));
+    assert_eq!(2 * own.sum::<usize>(), storm.changes);
 }

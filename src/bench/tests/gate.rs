@@ -2,18 +2,12 @@
 
 use std::time::Duration;
 
-use super::{setting, small};
-use crate::bench::input::shape::Shape;
-use crate::bench::measure::plan::Options;
-use crate::bench::measure::score::Score;
-use crate::bench::measure::trial::{Outcome, Pace, Tally};
 use crate::bench::output::gate::{Gate, verdict};
-use crate::bench::output::results::Verdict::{Passed, Slower, Unsure};
-use crate::bench::output::results::{ByTurn, Comparison, Origin, Results, Row, Setup, Sprinted};
-use crate::bench::tables::catalogue::Strategy;
+use crate::bench::output::report::Comparison;
+use crate::bench::output::report::Verdict::{Passed, Slower, Unsure};
+use crate::bench::{Report, Run, Workload};
 
 const STEADY: [f64; 5] = [2.0, 2.04, 1.96, 2.02, 1.98];
-const CHURN: [Pace; 2] = [Pace::IDLE, Pace::FlatOut];
 
 #[test]
 fn a_fall_must_pass_both_the_tolerance_and_the_spread() {
@@ -36,74 +30,56 @@ fn one_wild_turn_neither_raises_an_alarm_nor_hides_one() {
     assert_eq!(verdict(&saved, &with_wild(0.8, 100.0), 10.0), Slower);
 }
 
-/// Our rows and the rival's, idle and flat out, from each one's routes and changes a second.
-fn rows(rates: [[u64; 2]; 4]) -> Vec<Row> {
-    let row = |(index, [routes, changes]): (usize, [u64; 2])| {
-        let mut score = Score::new(setting(CHURN[index / 2]));
-        // The machine's speed swings from round to round, for both alike.
-        for speed in [1, 3, 2, 5, 4] {
-            let tally =
-                |rate| Tally { done: rate * speed, took: Duration::from_secs(1), ..Tally::new(1) };
-            let outcome = Outcome { routes: tally(routes), changes: tally(changes) };
-            score.add(&outcome, &outcome, 0.0);
-        }
-        score.row(["topicswap", "rwlock"][index % 2], 0.0, |_| None)
-    };
-    rates.into_iter().enumerate().map(row).collect()
+/// Our routes and changes for one of the rival's: in sprints, idle and flat out.
+type Ratios = [[f64; 2]; 3];
+
+const SAME: Ratios = [[1.0; 2]; 3];
+
+/// A run of these ratios, on a machine of this speed that swings from round to round.
+fn report(ratios: Ratios, speed: f64) -> Report {
+    let run = Run::new(Workload::generate("dense", 1, 1).unwrap()).churn([0, Run::FLAT_OUT]);
+    let run = run.strategy("topicswap").strategy("rwlock").duration(Duration::from_millis(10));
+    let mut report = run.measure().unwrap();
+    let sprints = report.sprints.iter_mut().map(|it| &mut it.by_turn);
+    let series = sprints.chain(report.results.iter_mut().map(|it| &mut it.by_turn));
+    for (turns, ratios) in series.zip(ratios.into_iter().flat_map(|ours| [ours, [1.0; 2]])) {
+        let rates = |ratio: f64| [1e3, 3e3, 2e3, 5e3, 4e3].map(|it| it * speed * ratio).into();
+        [turns.routes, turns.changes] = ratios.map(rates);
+    }
+    report
 }
 
-/// Our sprints, at so many routes and changes for one of the rival's, and the rival's.
-fn sprints(ours: [f64; 2]) -> Vec<Sprinted> {
-    let sprinted = |(name, rates): (&str, [f64; 2])| {
-        let [routes, changes] = rates.map(|rate| vec![1_000.0 * rate; 100]);
-        Sprinted { strategy: name.to_owned(), by_turn: ByTurn { routes, changes } }
-    };
-    [("topicswap", ours), ("rwlock", [1.0; 2])].map(sprinted).into()
-}
-
-const SAVED: [[u64; 2]; 4] = [[200, 0], [100, 0], [200, 50], [10, 100]];
-
-fn compare(now: [[u64; 2]; 4], in_sprints: [f64; 2]) -> Comparison {
-    let options = Options { churn: CHURN.into(), ..Options::default() };
-    let entries = [Strategy::Topicswap, Strategy::Rwlock].map(Strategy::entry);
-    let setup = || Setup::new(&options, &entries, &small(Shape::Dense));
-    let saved = Results {
-        workload: String::new(),
-        setup: setup(),
-        origin: Origin { processor: "abacus".into(), cores: 1, ..Origin::here() },
-        keys_compared: 0,
-        matched_share: 0.0,
-        mean_fan_out: 0.0,
-        warnings: Vec::new(),
-        results: rows(SAVED),
-        sprints: sprints([2.0, 0.5]),
-        comparison: None,
-    };
-    Gate::new(saved, &setup(), &CHURN.map(setting), 10.0)
-        .unwrap()
-        .judge(&rows(now), &sprints(in_sprints))
+/// Holds measurements of these ratios, the last repeated, against a run on a machine half as fast.
+fn compare(measurements: &[Ratios]) -> Comparison {
+    let mut ratios = measurements.iter().chain(measurements.last().into_iter().cycle());
+    let saved = report(SAME, 1.0);
+    let setup = saved.setup.clone();
+    let gate = Gate::new(saved, &setup, 10.0).unwrap();
+    gate.judge(|| Ok(report(*ratios.next().unwrap(), 2.0))).unwrap().comparison.unwrap()
 }
 
 #[test]
 fn ratios_are_compared_and_not_speeds() {
-    let verdicts =
-        |now| Vec::from_iter(compare(now, [2.0, 0.5]).figures[2..].iter().map(|it| it.verdict));
-    // A machine half as fast.
-    assert_eq!(verdicts([[100, 0], [50, 0], [100, 25], [5, 50]]), [Passed, Passed]);
-    // A machine twice as fast, which would hide slower routes.
-    assert_eq!(verdicts([[200, 0], [200, 0], [400, 100], [20, 200]]), [Slower, Passed]);
-    // Rows may fall by four times the tolerance.
-    assert_eq!(verdicts([[130, 0], [100, 0], [200, 25], [10, 100]]), [Passed, Slower]);
-    // A faster writer, which leaves less to the reader.
-    assert_eq!(verdicts([[200, 0], [100, 0], [100, 90], [10, 100]]), [Passed, Passed]);
+    let verdicts = |now| Vec::from_iter(compare(&[now]).figures.iter().map(|it| it.verdict));
+    assert_eq!(verdicts(SAME), [Passed; 4]);
+    assert_eq!(verdicts([[0.75, 0.95], [0.5, 1.0], [1.0; 2]]), [Slower, Passed, Slower, Passed]);
+    // Rows may fall by four times the tolerance, and a faster writer may leave less to the reader.
+    assert_eq!(verdicts([[1.0, 0.8], [0.65, 1.0], [0.1, 0.5]]), [Passed, Slower, Passed, Slower]);
 }
 
 #[test]
-fn one_slower_figure_is_a_regression_and_another_machine_a_warning() {
-    let comparison = compare(SAVED, [1.5, 0.5]);
-    assert!(comparison.regressed && compare(SAVED, [2.0, 0.4]).regressed);
-    assert!(!compare(SAVED, [1.9, 0.6]).regressed);
-    assert_eq!((comparison.figures[0].saved_ratio, comparison.figures[0].ratio), (2.0, 1.5));
-    assert!(comparison.warnings(&Origin::here())[0].contains("1 core of abacus"));
-    assert!(comparison.warnings(&comparison.saved).is_empty());
+fn a_figure_is_slower_only_if_it_falls_in_every_measurement() {
+    let [routes, commits] = [[0.75, 1.0], [1.0, 0.75]].map(|sprints| [sprints, [1.0; 2], [1.0; 2]]);
+    for (measurements, passed, needed) in [
+        (&[SAME][..], true, 1),
+        (&[routes, commits], true, 2),
+        (&[routes, routes, routes, SAME], true, 4),
+        (&[routes], false, 4),
+    ] {
+        let found = compare(measurements);
+        assert_eq!(
+            (found.passed(), found.regressed, found.measurements),
+            (passed, !passed, needed)
+        );
+    }
 }

@@ -1,37 +1,32 @@
 //! Nothing here depends on how fast anything is: a sleep gives only a lower bound.
 
-use std::cell::Cell;
 use std::time::Duration;
 
-use super::{Counting, setting, small};
-use crate::bench::input::churn::Churn;
-use crate::bench::input::shape::Shape;
-use crate::bench::measure::plan::{Options, Plan, Setting};
-use crate::bench::measure::reader::Reader;
+use super::{Counting, small};
+use crate::bench::measure::crew::Crew;
 use crate::bench::measure::schedule::Schedule;
 use crate::bench::measure::score::{Score, corrected};
-use crate::bench::measure::session::{Observer, Session};
-use crate::bench::measure::trial::{Outcome, Pace, Reading, Tally, Trial, no_times};
-use crate::bench::output::results::{Latency, Row};
-use crate::bench::output::spread::Spread;
-use crate::bench::output::{units, warnings};
-use crate::bench::tables::catalogue::Strategy;
+use crate::bench::measure::setting::{Pace, Setting};
+use crate::bench::measure::setup::Setup;
+use crate::bench::measure::trial::{Outcome, Tally, Trial, no_times};
+use crate::bench::output::report::{Latency, Row};
+use crate::bench::output::{spread::Spread, units, warnings};
 
 const MILLISECOND: u64 = 1_000_000;
 
-/// 50 ms of two readers, and of writers that commit five changes at a time.
-fn trial(table: &Counting, pace: Pace, reading: Reading, writers: usize) -> Outcome {
-    let workload = small(Shape::Tenants);
-    let trial = Trial::new(pace, reading, Duration::from_millis(50));
-    let mut readers = Reader::spaced(table, &workload.keys, 2);
-    trial.run(table, &mut readers, &mut Churn::shared(&workload.churn, 5, writers), None)
+/// 50 ms of two readers that time their routes, and of writers that commit five changes at a time.
+fn trial(table: &Counting, churn: Pace, offered: Option<u32>, writers: usize) -> Outcome {
+    let (workload, setting) = (small("tenants"), Setting { churn, readers: 2, writers, offered });
+    let mut trial = Trial::new(setting, Duration::from_millis(50));
+    trial.times_routes = true;
+    trial.run(table, &mut Crew::new(table, &workload, setting, 5), None)
 }
 
 #[test]
 fn a_trial_records_each_call_and_never_outruns_its_pace() {
     for (pace, allowed) in [(Pace::IDLE, 0..=0), (Pace::PerSecond(1_000), 5..=50)] {
         let table = Counting::default();
-        let outcome = trial(&table, pace, Reading::Timed, 3);
+        let outcome = trial(&table, pace, None, 3);
         let edits = table.edits.into_inner() as u64;
         assert!(allowed.contains(&edits), "{edits}");
         assert_eq!(outcome.changes.calls.len() * 5, edits);
@@ -43,7 +38,7 @@ fn a_trial_records_each_call_and_never_outruns_its_pace() {
 
 #[test]
 fn paced_readers_account_for_every_route_that_was_due() {
-    let routes = trial(&Counting::default(), Pace::IDLE, Reading::Paced(2_000), 1).routes;
+    let routes = trial(&Counting::default(), Pace::IDLE, Some(2_000), 1).routes;
     assert!((1..=100).contains(&routes.done), "{}", routes.done);
     assert!(routes.since_due.len() + routes.owed.iter().map(|it| it.calls).sum::<u64>() >= 100);
 }
@@ -53,7 +48,7 @@ fn a_writers_stall_counts_against_every_change_it_held_up() {
     // A commit is due each millisecond. The stall ends within the trial, and then after it.
     for stall in [40, 60] {
         let table = Counting { stall: Duration::from_millis(stall), ..Counting::default() };
-        let changes = trial(&table, Pace::PerSecond(5_000), Reading::Counted, 1).changes;
+        let changes = trial(&table, Pace::PerSecond(5_000), None, 1).changes;
         let mut waits = changes.since_due;
         changes.owed[0]
             .waits(0.0)
@@ -81,22 +76,20 @@ fn calls_still_owed_wait_for_those_before_them() {
 fn a_backlog_carries_over_from_turn_to_turn() {
     // Each trial of 2 ms falls behind by nearly 200,000 routes and as many changes.
     const RATE: u32 = 100_000_000;
-    let (workload, table) = (small(Shape::Tenants), Counting::default());
-    let mut score = Score::new(Setting { offered: Some(RATE), ..setting(Pace::PerSecond(RATE)) });
-    let mut owed = [0, 0];
+    let (workload, table) = (small("tenants"), Counting::default());
+    let setting = Setting { churn: Pace::PerSecond(RATE), offered: Some(RATE), ..Setting::QUIET };
+    let mut score = Score::new(setting, Duration::from_millis(2));
+    let (mut crew, mut owed) = (Crew::new(&table, &workload, setting, 1), [0, 0]);
     for _ in 0..4 {
-        let [counted, timed] = score.next_turn(Duration::from_millis(2)).map(|trial| {
-            let reader = &mut [Reader::new(&table, &workload.keys)];
-            trial.run(&table, reader, &mut [Churn::new(&workload.churn, 1)], None)
-        });
+        let [counted, timed] = score.trials.each_ref().map(|it| it.run(&table, &mut crew, None));
         for (owed, tally) in owed.iter_mut().zip([&timed.routes, &counted.changes]) {
             let due = tally.took.as_nanos() as u64 / 10;
-            assert!((*owed + due - tally.done).abs_diff(tally.owed[0].calls) <= 1);
+            assert!((*owed + due - tally.done as u64).abs_diff(tally.owed[0].calls) <= 1);
             *owed = tally.owed[0].calls;
         }
         score.add(&counted, &timed, 0.0);
     }
-    let row = score.row("counting", 0.0, |_| None);
+    let row = score.row("counting", 0.0, None);
     assert_eq!((row.churn_held, row.offered_held), (Some(false), Some(false)));
     assert!(row.route_ns.max > 7 * MILLISECOND && row.visible_ns.unwrap().max > 7 * MILLISECOND);
 }
@@ -104,33 +97,13 @@ fn a_backlog_carries_over_from_turn_to_turn() {
 #[test]
 fn rates_and_strategies_are_interleaved() {
     // The duration holds only two turns at the second rate.
-    let churn = vec![Pace::IDLE, Pace::PerSecond(4), Pace::FlatOut];
-    let plan = Plan::new(Options { churn, ..Options::default() }, &small(Shape::Dense)).unwrap();
-    let order = plan.order(2);
+    let mut setup = Setup::new(&small("dense"));
+    setup.churn = vec![Pace::IDLE, Pace::PerSecond(4), Pace::FlatOut];
+    setup.strategies = vec!["one".into(), "other".into()];
+    let order = setup.order();
     let paces = Vec::from_iter(order.iter().step_by(2).map(|&(pace, _)| pace));
     assert_eq!(paces, [0, 2, 0, 2, 0, 1, 2, 0, 2, 0, 1, 2]);
     assert_eq!(order[..6], [(0, 0), (0, 1), (2, 0), (2, 1), (0, 1), (0, 0)]);
-}
-
-#[test]
-fn progress_ends_full() {
-    struct Latest(Cell<(usize, usize)>);
-    impl Observer for Latest {
-        fn step(&self, done: usize, all: usize, _: String) {
-            self.0.set((done, all));
-        }
-    }
-    let (progress, workload) = (Latest(Cell::new((0, 0))), small(Shape::Dense));
-    let options = Options {
-        churn: vec![Pace::IDLE],
-        duration: Duration::from_millis(10),
-        ..Options::default()
-    };
-    Session::new(options, vec![Strategy::Rwlock.entry()], &workload)
-        .unwrap()
-        .run(&progress)
-        .unwrap();
-    assert_eq!(progress.0.get(), (6, 6));
 }
 
 #[test]
@@ -147,16 +120,16 @@ fn correction_shows_a_stall_that_one_sample_would_hide() {
 }
 
 /// A row of turns at these rates, each with 10,000 routes of a microsecond and one stall.
-fn row(churn: Pace, rates: &[u64], stall_nanos: u64) -> Row {
+fn row(churn: Pace, rates: &[usize], stall_nanos: u64) -> Row {
     let tally = |done| Tally { done, took: Duration::from_secs(1), ..Tally::new(1) };
-    let mut score = Score::new(setting(churn));
+    let mut score = Score::new(Setting { churn, ..Setting::QUIET }, Duration::ZERO);
     for &rate in rates {
         let mut outcome = Outcome { routes: tally(rate), changes: tally(0) };
         outcome.routes.calls.record_n(1_000, 10_000).unwrap();
         outcome.routes.calls.record(stall_nanos).unwrap();
         score.add(&outcome, &outcome, rate as f64);
     }
-    score.row("rwlock", 100.0, |bytes| Some(bytes / 10.0))
+    score.row("rwlock", 100.0, Some(10))
 }
 
 #[test]
@@ -183,28 +156,4 @@ fn figures_are_shown_to_three_digits() {
     let times = [0.0, 87.0, 999.4, 999.6, 12_345.0, 2.5e12].map(units::time);
     assert_eq!(times, ["0 ns", "87 ns", "999 ns", "1 µs", "12.3 µs", "2500 s"]);
     assert_eq!([17.25, 4_312_000.0].map(units::rate), ["17.3", "4.31M"]);
-}
-
-#[test]
-fn a_count_may_have_a_fraction_if_it_comes_out_whole() {
-    let count = units::count_within(0, usize::MAX);
-    for (text, number) in
-        [("1.5k", 1_500), ("4.35M", 4_350_000), (".5k", 500), ("2.0", 2), ("7K", 7_000)]
-    {
-        assert_eq!(count(text), Ok(number));
-    }
-    for text in [
-        "1.5",
-        "1.0005k",
-        "1.2.3k",
-        "k",
-        ".",
-        "-1k",
-        "1e3",
-        "1.+5k",
-        ".+5k",
-        "0.000000000000000000001M",
-    ] {
-        assert!(count(text).is_err(), "{text}");
-    }
 }

@@ -10,19 +10,14 @@ use std::thread;
 use std::time::Duration;
 
 use crate::Dialect;
+use crate::bench::{Contender, Edit, Workload};
 
-use crate::bench::contender::{Contender, Edit};
-use crate::bench::input::shape::Shape;
-use crate::bench::input::workload::Workload;
-use crate::bench::measure::plan::Setting;
-use crate::bench::measure::trial::Pace;
-
-fn small(shape: Shape) -> Workload {
-    Workload::generate(shape, 60, 7)
+fn small(shape: &str) -> Workload {
+    Workload::generate(shape, 60, 7).unwrap()
 }
 
-fn setting(churn: Pace) -> Setting {
-    Setting { churn, readers: 1, writers: 1, offered: None }
+fn loaded<C: Contender>(workload: &Workload) -> C {
+    C::with_bindings(workload.dialect, workload.bindings.iter())
 }
 
 /// Delivers nothing, and counts what it is asked to do.

@@ -1,50 +1,37 @@
 use std::collections::{HashMap, HashSet};
 
+use super::{loaded, small};
+use crate::bench::input::{churn::Churn, turnover::Turnover};
+use crate::bench::measure::crew::deliveries;
+use crate::bench::tables::rivals::Locked;
+use crate::bench::{Edit, Workload};
 use crate::{Config, Dialect};
 
-use super::small;
-use crate::bench::contender::Edit;
-use crate::bench::input::churn::Churn;
-use crate::bench::input::shape::Shape;
-use crate::bench::input::turnover::Turnover;
-use crate::bench::input::workload::Workload;
-use crate::bench::measure::reader::deliveries;
-use crate::bench::tables::strategies::{Locked, Shorthand};
-
 #[test]
-fn workloads_follow_their_size_and_seed() {
-    for shape in Shape::ALL {
-        assert_eq!(small(shape), small(shape));
-        assert_ne!(small(shape), Workload::generate(shape, 60, 8));
+fn workloads_follow_their_size_and_seed_and_keep_their_released_definitions() {
+    // Runs of different releases can be compared only while these stay the same.
+    for (shape, released) in [
+        ("tenants", "c2be441cfd063004"),
+        ("devices", "3bf7df5439aaaa58"),
+        ("dense", "8e04b25eba05ca2e"),
+        ("broadcast", "17fe6058356205bb"),
+        ("zipf", "12dded62888af2eb"),
+        ("mqtt", "6d2fa24830040271"),
+    ] {
+        assert_eq!(small(shape).fingerprint(), released);
+        assert_ne!(Workload::generate(shape, 60, 8).unwrap().fingerprint(), released);
         for size in [1, 5, 60] {
-            let workload = Workload::generate(shape, size, 1);
+            let workload = Workload::generate(shape, size, 1).unwrap();
             assert_eq!(workload.bindings.iter().collect::<HashSet<_>>().len(), size);
         }
     }
 }
 
-/// Figures from different releases can be compared only while these stay the same.
-#[test]
-fn the_released_workloads_keep_their_definitions() {
-    let checksum = |shape| {
-        let workload = small(shape);
-        let bindings =
-            workload.bindings.iter().flat_map(|(text, to)| [text, &to.to_le_bytes()].concat());
-        let others = workload.keys.iter().chain(workload.churn.iter()).flatten().copied();
-        bindings
-            .chain(others)
-            .fold(0u32, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte.into()))
-    };
-    let shapes = [Shape::Tenants, Shape::Devices, Shape::Dense, Shape::Broadcast];
-    assert_eq!(shapes.map(checksum), [3296209803, 3574056787, 3428831815, 3214142546]);
-    assert_eq!(small(Shape::Tenants).fingerprint(), "c2be441cfd063004");
-}
-
 #[test]
 fn about_four_keys_in_five_are_aimed_at_a_binding() {
     // A blind key names an unknown device, so only the global listener, number 0, can get it.
-    let workload = small(Shape::Devices);
-    let table = Locked::of(&workload);
+    let workload = small("devices");
+    let table = loaded::<Locked>(&workload);
     let keys = workload.keys.iter();
     let aimed = keys.filter(|key| deliveries(&table, key).iter().any(|&to| to != 0));
     let share = aimed.count() as f64 / workload.keys.len() as f64;
@@ -54,8 +41,8 @@ fn about_four_keys_in_five_are_aimed_at_a_binding() {
 #[test]
 fn zipf_is_the_tenants_table_with_hot_keys() {
     let [zipf, tenants] =
-        [Shape::Zipf, Shape::Tenants].map(|shape| Workload::generate(shape, 200, 1));
-    assert_eq!(zipf.bindings, tenants.bindings);
+        ["zipf", "tenants"].map(|shape| Workload::generate(shape, 200, 1).unwrap());
+    assert!(zipf.bindings.iter().eq(tenants.bindings.iter()));
     let mut counts = HashMap::new();
     zipf.keys.iter().for_each(|key| *counts.entry(key).or_insert(0.0) += 1.0);
     // The harmonic sum over 40,000 ranks is 11.17.
@@ -67,7 +54,7 @@ fn zipf_is_the_tenants_table_with_hot_keys() {
 
 #[test]
 fn the_mqtt_workload_is_valid_and_has_system_topics() {
-    let (workload, config) = (small(Shape::Mqtt), Config::new(Dialect::Mqtt));
+    let (workload, config) = (small("mqtt"), Config::new(Dialect::Mqtt));
     assert_eq!(workload.dialect, Dialect::Mqtt);
     assert!(workload.churn.iter().all(|filter| config.check_pattern(filter).is_ok()));
     assert!(workload.keys.iter().all(|topic| config.check_key(topic).is_ok()));
@@ -76,10 +63,11 @@ fn the_mqtt_workload_is_valid_and_has_system_topics() {
 
 #[test]
 fn every_churned_change_counts_and_the_size_stays_level() {
-    let workload = small(Shape::Broadcast);
+    let workload = small("broadcast");
     for batch_size in [1, 7, 100] {
         let mut table: HashSet<_> = workload.bindings.iter().collect();
-        let mut writers = Churn::shared(&workload.churn, batch_size, 3);
+        let mut writers =
+            [0, 1, 2].map(|writer| Churn::new(&workload.churn, batch_size, writer, 3));
         for turn in 0..600 {
             let mut touched = HashSet::new();
             for &edit in writers[turn % 3].next_batch() {
@@ -90,7 +78,7 @@ fn every_churned_change_counts_and_the_size_stays_level() {
                     Edit::Unbind(..) => table.remove(&(pattern, to)),
                 });
             }
-            assert!(table.len() <= workload.size() + 3 * batch_size.max(32));
+            assert!(table.len() <= workload.bindings.len() + 3 * batch_size.max(32));
         }
     }
 }
@@ -98,8 +86,8 @@ fn every_churned_change_counts_and_the_size_stays_level() {
 #[test]
 fn a_turnover_replaces_every_binding_and_destination_and_comes_back() {
     let own = [("a.*", 0), ("a.*", 1), ("b", 1)];
-    let custom = Workload::custom("", Dialect::Amqp, own, ["b"].into_iter().collect(), 1).unwrap();
-    for workload in [small(Shape::Devices), custom] {
+    let custom = Workload::new("", Dialect::Amqp, own, ["b"]).unwrap();
+    for workload in [small("devices"), custom] {
         let turnover = Turnover::new(&workload);
         let loaded: HashSet<_> = workload.bindings.iter().collect();
         let mut table = loaded.clone();
@@ -110,7 +98,7 @@ fn a_turnover_replaces_every_binding_and_destination_and_comes_back() {
                     Edit::Bind(pattern, to) => table.insert((pattern, to)),
                     Edit::Unbind(pattern, to) => table.remove(&(pattern, to)),
                 });
-                assert!(table.len().abs_diff(workload.size()) <= 1);
+                assert!(table.len().abs_diff(workload.bindings.len()) <= 1);
             }
             assert!(table.iter().all(|(_, to)| !earlier.contains(to)));
         }

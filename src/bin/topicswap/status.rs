@@ -10,7 +10,7 @@ pub type Output = BufWriter<StdoutLock<'static>>;
 #[derive(Clone, Copy)]
 pub enum Status {
     Success = 0,
-    /// Warnings from `lint`, failures from `check`, or differences from `diff`.
+    /// Warnings from `lint`, failures from `check` or `bench --against`, or differences from `diff`.
     Findings = 1,
     BadInput = 2,
 }

@@ -1,29 +1,49 @@
-//! The options of `topicswap bench`, and their limits.
+//! The options of `topicswap bench`. The library checks their limits.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use topicswap::bench::unstable::units::count_within;
-use topicswap::bench::unstable::{
-    MAX_AGE, MAX_CHANGES_IN_FLIGHT, MAX_RATE, MAX_SIZE, MAX_THREADS, Options, Pace, SECONDS, Shape,
-    Strategy,
-};
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use topicswap::bench::Run;
 
 use crate::dialect;
 
-/// Scripts read the rows by position, so a new strategy does not join these.
-const DEFAULT_STRATEGIES: [Strategy; 3] =
-    [Strategy::Topicswap, Strategy::Rwlock, Strategy::Rebuild];
+pub(super) const SHAPES: [(&str, &str); 6] = [
+    ("tenants", "tenant.context.entity.action, 20 bindings a tenant"),
+    ("devices", "One very wide level, with a subtree for each device"),
+    ("dense", "A small vocabulary, with wildcards anywhere"),
+    ("broadcast", "Few patterns, with long and overlapping destination lists"),
+    ("zipf", "The tenants table, with a few keys far hotter than the rest"),
+    ("mqtt", "MQTT filters on site/number/area/sensor/metric"),
+];
+
+/// In the order of a report's rows, which a saved run must match.
+const STRATEGIES: [(&str, &str); 9] = [
+    ("topicswap", "This library"),
+    ("topicswap-arc", "The same, with destinations that are Arcs"),
+    ("cached", "This library, with a RouteCache for each reader in place of its thread's own"),
+    ("cached-arc", "The same, with destinations that are Arcs"),
+    (
+        "left-right",
+        "Two copies of a mutable trie in the left-right crate, whose readers never wait",
+    ),
+    ("sublist", "One such trie and a map of 1,024 results behind a lock, as in nats-server"),
+    ("sublist-16k", "The same with 16,384 results, which joins the default for more hot keys"),
+    ("rwlock", "One such trie behind a reader-writer lock"),
+    ("rebuild", "The same trie, built anew for each commit and swapped in"),
+];
+
+/// The options that describe a generated table.
+const GENERATED: [&str; 2] = ["workload", "size"];
 
 const EXAMPLES: &str = "\
 Counts may end in k or M, as 1.5k does. Every combination of the listed values is measured.
 
 Examples:
   topicswap bench
-      Compare three strategies on 100k bindings, in about 25 seconds
+      Race the strongest rivals on 100k bindings, in about 30 seconds
   topicswap bench --workload devices --size 1M --strategy topicswap,left-right
-      A large table with one very wide level, against the strongest rival
+      A large table with one very wide level, against one rival
   topicswap bench --readers 4 --writers 2 --churn 50k,max --batch 100
       Several threads, and changes committed a hundred at a time
   topicswap bench --bindings bindings.tsv --keys keys.txt --dialect mqtt --json
@@ -34,33 +54,33 @@ Examples:
       A thousand clients reconnect at once, and our destinations are Arcs
   topicswap bench --readers 1,2,4,8 --churn 10k --plot readers.svg
       How routing scales with the readers
-  topicswap bench --size 10k --strategy topicswap,rwlock --churn 0,max --against saved.json
-      Fail if we are slower than when the same options ran with --save saved.json
+  topicswap bench --against saved.json
+      Repeat a run that was made with --save saved.json, and fail if we are slower
 
-Exit status: 0; 1 if --against finds a regression; 2 on bad input.";
+Exit status: 0; 1 if a figure of --against is slower or unsure; 2 on bad input.";
 
-/// Measure routing under churn, beside a locked trie, left-right and rebuild-and-swap
+/// Measure routing under churn, beside left-right, a map of results and a locked trie
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The shape of the generated table and keys
-    #[arg(long, value_name = "SHAPE", default_value = "tenants", value_parser = shapes())]
-    pub(super) workload: Shape,
+    #[arg(long, value_name = "SHAPE", default_value = "tenants", value_parser = one_of(&SHAPES))]
+    pub(super) workload: String,
 
     /// Bindings in the generated table, up to 10M
-    #[arg(long, value_name = "N", default_value = "100k", value_parser = count_within(1, MAX_SIZE))]
+    #[arg(long, value_name = "N", default_value = "100k", value_parser = count::<usize>)]
     pub(super) size: usize,
 
     /// Your own table instead: a bindings file or RabbitMQ definitions, as `route` reads them
-    #[arg(long, value_name = "FILE", requires = "keys", conflicts_with_all = ["workload", "size"])]
+    #[arg(long, value_name = "FILE", requires = "keys", conflicts_with_all = GENERATED)]
     pub(super) bindings: Option<PathBuf>,
 
     /// The keys to route through your own table, one a line
-    #[arg(long, value_name = "FILE", requires = "bindings", conflicts_with_all = ["workload", "size"])]
+    #[arg(long, value_name = "FILE", requires = "bindings", conflicts_with_all = GENERATED)]
     pub(super) keys: Option<PathBuf>,
 
     /// The syntax of your own table and keys [default: amqp]
-    #[arg(long, value_name = "NAME", requires = "bindings", conflicts_with_all = ["workload", "size"], value_parser = dialect::parser())]
+    #[arg(long, value_name = "NAME", requires = "bindings", conflicts_with_all = GENERATED, value_parser = dialect::parser())]
     pub(super) dialect: Option<topicswap::Dialect>,
 
     /// Their separator and wildcards, if not the dialect's own
@@ -68,43 +88,43 @@ pub struct Args {
     pub(super) symbols: Vec<String>,
 
     /// The topic exchange to measure, if the definitions have several exchanges
-    #[arg(long, value_name = "NAME", requires = "bindings", conflicts_with_all = ["workload", "size"])]
+    #[arg(long, value_name = "NAME", requires = "bindings", conflicts_with_all = GENERATED)]
     pub(super) exchange: Option<String>,
 
     /// Its virtual host, if they have several
-    #[arg(long, value_name = "NAME", requires = "bindings", conflicts_with_all = ["workload", "size"])]
+    #[arg(long, value_name = "NAME", requires = "bindings", conflicts_with_all = GENERATED)]
     pub(super) vhost: Option<String>,
 
     /// Make the changes in reconnect storms: N destinations leave at once, and then bind again
-    #[arg(long, value_name = "N", conflicts_with = "batch", value_parser = count_within(1, MAX_SIZE))]
+    #[arg(long, value_name = "N", conflicts_with = "batch", value_parser = count::<usize>)]
     pub(super) storm: Option<usize>,
 
     /// Route only the first N different keys, drawn by Zipf's law, as a broker's traffic repeats
-    #[arg(long, value_name = "N", value_parser = count_within(1, MAX_SIZE))]
+    #[arg(long, value_name = "N", value_parser = count::<usize>)]
     pub(super) hot_keys: Option<usize>,
 
     /// Times to replace every binding before measuring; 0 measures a table just loaded
-    #[arg(long, value_name = "N", default_value = "1", value_parser = count_within(0, MAX_AGE))]
+    #[arg(long, value_name = "N", default_value = "1", value_parser = count::<usize>)]
     age: usize,
 
     /// Threads that route
-    #[arg(long, value_name = "N,...", value_delimiter = ',', default_value = "1", value_parser = count_within(1, MAX_THREADS))]
+    #[arg(long, value_name = "N,...", value_delimiter = ',', default_value = "1", value_parser = count::<usize>)]
     readers: Vec<usize>,
 
     /// Time routes at this many a second, over all readers, from when each is due [default: flat out]
-    #[arg(long, value_name = "RATE,...", value_delimiter = ',', value_parser = count_within(1, MAX_RATE))]
-    offered: Vec<usize>,
+    #[arg(long, value_name = "RATE,...", value_delimiter = ',', value_parser = count::<u32>)]
+    offered: Vec<u32>,
 
     /// Threads that bind and unbind
-    #[arg(long, value_name = "N,...", value_delimiter = ',', default_value = "1", value_parser = count_within(1, MAX_THREADS))]
+    #[arg(long, value_name = "N,...", value_delimiter = ',', default_value = "1", value_parser = count::<usize>)]
     writers: Vec<usize>,
 
     /// Changes a second to try, over all writers; `max` is flat out [default: 0,100,1k,10k,100k,max]
     #[arg(long, value_name = "RATE,...", value_delimiter = ',', value_parser = pace)]
-    churn: Vec<Pace>,
+    churn: Vec<u32>,
 
     /// Changes in each commit
-    #[arg(long, value_name = "N", default_value = "1", value_parser = count_within(1, MAX_CHANGES_IN_FLIGHT))]
+    #[arg(long, value_name = "N", default_value = "1", value_parser = count::<usize>)]
     batch: usize,
 
     /// Seconds to measure each strategy at each setting
@@ -115,9 +135,9 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub(super) seed: u64,
 
-    /// The strategies to compare [default: topicswap,rwlock,rebuild; no rebuild in a storm]
-    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = strategies())]
-    strategy: Vec<Strategy>,
+    /// The strategies to compare [default: topicswap,left-right,sublist,rwlock]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = one_of(&STRATEGIES))]
+    strategy: Vec<String>,
 
     /// Print JSON instead of a table
     #[arg(long)]
@@ -131,7 +151,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     pub(super) save: Option<PathBuf>,
 
-    /// Exit with 1 if our speed, as a ratio to a rival's, is lower than in this saved run
+    /// Exit with 1 if our speed, as a ratio to a rival's, is lower than in this saved run.
+    /// Options that you leave out are taken from it
     #[arg(long, value_name = "FILE")]
     pub(super) against: Option<PathBuf>,
 
@@ -141,51 +162,51 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) fn options(&self) -> Options {
-        Options {
-            readers: self.readers.clone(),
-            writers: self.writers.clone(),
-            offered: self.offered.iter().map(|&rate| rate as u32).collect(),
-            churn: self.churn.clone(),
-            batch_size: self.batch,
-            age: self.age,
-            duration: self.duration,
-        }
+    pub(super) fn apply_to(&self, run: Run) -> Run {
+        let run = self.strategies().fold(run, Run::strategy);
+        let run = run.readers(self.readers.clone()).writers(self.writers.clone());
+        let run = run.offered(self.offered.clone()).churn(self.churn.clone());
+        run.batch(self.batch).age(self.age).duration(self.duration)
     }
 
     /// Each once, and always in the same order.
-    pub(super) fn strategies(&self) -> impl Iterator<Item = Strategy> {
-        let chosen = match (&self.strategy[..], self.storm) {
-            ([], None) => &DEFAULT_STRATEGIES[..],
-            // `rebuild` would copy the whole table twice for each client.
-            ([], Some(_)) => &[Strategy::Topicswap, Strategy::Rwlock],
-            (named, _) => named,
-        };
-        Strategy::ALL.into_iter().filter(|strategy| chosen.contains(strategy))
+    fn strategies(&self) -> impl Iterator<Item = &str> {
+        STRATEGIES.into_iter().map(|(name, _)| name).filter(|&name| match name {
+            _ if !self.strategy.is_empty() => self.strategy.iter().any(|named| named == name),
+            // The smaller map would miss keys that our cache keeps.
+            "sublist-16k" => self.hot_keys > Some(1_024),
+            _ => ["topicswap", "left-right", "sublist", "rwlock"].contains(&name),
+        })
     }
 }
 
-fn pace(text: &str) -> Result<Pace, String> {
+/// Reads `2500`, `1.5k` or `1M`, without rounding.
+fn count<T: TryFrom<u64>>(text: &str) -> Result<T, &'static str> {
+    let text = text.trim();
+    let scaled = |(suffix, zeros)| Some((text.strip_suffix::<[char; 2]>(suffix)?, zeros));
+    let suffixes = [(['M', 'm'], 6), (['k', 'K'], 3)];
+    let (number, zeros) = suffixes.into_iter().find_map(scaled).unwrap_or((text, 0));
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let (digits, rest) = fraction.split_at_checked(zeros).unwrap_or((fraction, ""));
+    let is_whole = number.contains(char::is_numeric) && rest.bytes().all(|digit| digit == b'0');
+    let count = format!("0{whole}{digits:0<zeros$}").parse::<u64>().ok().filter(|_| is_whole);
+    count.ok_or("expected a whole number")?.try_into().map_err(|_| "the number is too large")
+}
+
+fn pace(text: &str) -> Result<u32, String> {
     if text.trim() == "max" {
-        return Ok(Pace::FlatOut);
+        return Ok(Run::FLAT_OUT);
     }
-    let rate = count_within(0, MAX_RATE)(text).map_err(|expected| expected + ", or max")?;
-    Ok(Pace::PerSecond(rate as u32))
+    count(text).map_err(|expected| format!("{expected}, or max"))
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.strip_suffix('s').unwrap_or(text).parse().ok();
-    seconds
-        .filter(|seconds| SECONDS.contains(seconds))
-        .map(Duration::from_secs_f64)
-        .ok_or("expected seconds, from 0.01 to 3600")
+    seconds.and_then(|it| Duration::try_from_secs_f64(it).ok()).ok_or("expected seconds")
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
-    let percent = text.strip_suffix('%').unwrap_or(text).parse().ok();
-    percent
-        .filter(|percent| (0.0..100.0).contains(percent))
-        .ok_or("expected a percentage, from 0 to under 100")
+    text.strip_suffix('%').unwrap_or(text).parse().map_err(|_| "expected a percentage")
 }
 
 fn svg_path(text: &str) -> Result<PathBuf, &'static str> {
@@ -194,32 +215,17 @@ fn svg_path(text: &str) -> Result<PathBuf, &'static str> {
     is_svg.then_some(path).ok_or("the plot is SVG, so the name must end in .svg")
 }
 
-fn shapes() -> impl TypedValueParser<Value = Shape> {
-    let described = Shape::ALL.map(|shape| {
-        PossibleValue::new(shape.name()).help(match shape {
-            Shape::Tenants => "tenant.context.entity.action, 20 bindings a tenant",
-            Shape::Devices => "One very wide level, with a subtree for each device",
-            Shape::Dense => "A small vocabulary, with wildcards anywhere",
-            Shape::Broadcast => "Few patterns, with long and overlapping destination lists",
-            Shape::Zipf => "The tenants table, with a few keys far hotter than the rest",
-            Shape::Mqtt => "MQTT filters on site/number/area/sensor/metric",
-        })
-    });
-    PossibleValuesParser::new(described).try_map(|name| Shape::named(&name).ok_or("no such shape"))
+fn one_of(described: &[(&'static str, &'static str)]) -> PossibleValuesParser {
+    described.iter().map(|&(name, help)| PossibleValue::new(name).help(help)).into()
 }
 
-fn strategies() -> impl TypedValueParser<Value = Strategy> {
-    let described = Strategy::ALL.map(|strategy| {
-        PossibleValue::new(strategy.name()).help(match strategy {
-            Strategy::Topicswap => "This library",
-            Strategy::TopicswapArc => "The same, with destinations that are Arcs",
-            Strategy::Cached => "This library, with a RouteCache for each reader in place of its thread's own",
-            Strategy::CachedArc => "The same, with destinations that are Arcs",
-            Strategy::LeftRight => "Two copies of a mutable trie in the left-right crate, whose readers never wait either",
-            Strategy::Rwlock => "One such trie behind a reader-writer lock",
-            Strategy::Rebuild => "The same trie, built anew for each commit and swapped in",
-        })
-    });
-    PossibleValuesParser::new(described)
-        .try_map(|name| Strategy::named(&name).ok_or("no such strategy"))
+#[test]
+fn a_count_may_have_a_fraction_if_it_comes_out_whole() {
+    let whole = [("1.5k", 1_500), ("4.35M", 4_350_000), (".5k", 500), ("2.0", 2), ("7K", 7_000)];
+    for (text, number) in whole {
+        assert_eq!(count(text), Ok(number));
+    }
+    for text in ["1.5", "1.0005k", "1.2.3k", "k", ".", "-1k", "1e3", "1.+5k", ".+5k", "5000M"] {
+        assert!(count::<u32>(text).is_err(), "{text}");
+    }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use hashbrown::HashMap;
-use topicswap::bench::unstable::Workload;
+use topicswap::bench::Workload;
 
 use super::args::Args;
 use crate::dialect::{SYNTAXES, Syntax};
@@ -15,10 +15,10 @@ use crate::{input, keys};
 pub fn workload(args: &Args) -> Result<Workload> {
     let mut workload = match args.bindings.as_ref().zip(args.keys.as_ref()) {
         Some((bindings, keys)) => read(bindings, keys, args)?,
-        None => Workload::generate(args.workload, args.size, args.seed),
+        None => Workload::generate(&args.workload, args.size, args.seed)?,
     };
     if let Some(distinct) = args.hot_keys {
-        workload = workload.with_hot_keys(distinct);
+        workload = workload.with_hot_keys(distinct)?;
     }
     if let Some(clients) = args.storm {
         workload = workload.with_storm(clients)?;
@@ -40,12 +40,12 @@ fn read(bindings_path: &Path, keys_path: &Path, args: &Args) -> Result<Workload>
         let receiver = binding.group.as_ref().ok_or(binding.target());
         (respell(syntax, binding.filter()), *numbers.entry(receiver).or_insert(next))
     });
-    let keys = keys.iter().map(|(_, key)| respell(syntax, key)).collect();
+    let keys = keys.iter().map(|(_, key)| respell(syntax, key));
     let mut name = bindings_path.file_name().unwrap_or_default().display().to_string();
     if !exchange.name.is_empty() {
         name = format!("{name}, exchange {}", exchange.name);
     }
-    Ok(Workload::custom(&name, syntax.dialect, bindings, keys, args.seed)?)
+    Ok(Workload::new(&name, syntax.dialect, bindings, keys)?.with_seed(args.seed))
 }
 
 /// A key or pattern in its dialect's own symbols, since contenders know no others. Where those

@@ -1,9 +1,11 @@
 //! `topicswap bench`: runs readers against writers, for each strategy in turn.
 //!
-//! The library's `bench` module does the measuring. Here, `args` and `input` tell it what to measure.
+//! The library's `bench` module does the measuring. Here, `args`, `input` and `saved` tell it what to
+//! measure.
 
 mod args;
 mod input;
+mod saved;
 
 use std::fs;
 use std::io::Write;
@@ -11,7 +13,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use topicswap::bench::unstable::{Observer, Session, Strategy};
+use topicswap::bench::{Progress, Run};
 
 use crate::status::{self, Status};
 use crate::text;
@@ -20,37 +22,46 @@ pub use args::Args;
 
 topicswap::bench::count_memory!();
 
-pub fn run(args: &Args) -> Result<Status> {
-    let workload = input::workload(args)?;
-    let entries = args.strategies().map(Strategy::entry).collect();
-    let mut session = Session::new(args.options(), entries, &workload)?;
-    if let Some(path) = &args.against {
-        let saved = serde_json::from_str(&text::read(path)?).with_context(|| {
-            format!("{} is not a saved run, or is from a version that recorded too little; save it again", path.display())
-        })?;
-        let compared = session.against(saved, args.tolerance);
-        session = compared.with_context(|| format!("cannot compare with {}", path.display()))?;
-    }
+pub fn run(given: &Args) -> Result<Status> {
+    let (saved, repeated) = given.against.as_deref().map(saved::read).transpose()?.unzip();
+    let args = repeated.as_ref().unwrap_or(given);
     for path in [&args.plot, &args.save].into_iter().flatten() {
         check_output(path, args)?;
     }
+    let mut run = args.apply_to(Run::new(input::workload(args)?));
+    if let Some(saved) = saved {
+        run = run.against(saved, args.tolerance);
+    }
 
-    let results = session.run(&Progress::new()?)?;
+    // The bar is on standard error, and is drawn only when that is a terminal.
+    let style = ProgressStyle::with_template("{bar:32} {percent:>3}% {msg}")?;
+    let bar = ProgressBar::new(100).with_style(style).with_finish(ProgressFinish::AndClear);
+    let report = run.measure_with(move |progress| match progress {
+        Progress::Step(share, doing) => {
+            bar.set_position((share * 100.0) as u64);
+            bar.set_message(doing.to_owned());
+        }
+        Progress::Warning(warning) => bar.suspend(|| text::warn(warning)),
+        _ => {}
+    })?;
 
-    let json = serde_json::to_string_pretty(&results)? + "\n";
+    let json = serde_json::to_string_pretty(&report)? + "\n";
     // A failure of one output does not lose the others.
-    let plotted = args.plot.as_deref().map(|path| write(path, &results.svg()));
+    let plotted = args.plot.as_deref().map(|path| write(path, &report.svg()));
     let saved = args.save.as_deref().map(|path| write(path, &json));
-    let output = if args.json { json } else { results.to_string() };
+    let output = if args.json { json } else { format!("{report:#}") };
     let printed = status::print(|out| Ok(out.write_all(output.as_bytes())?));
     plotted.transpose()?;
     saved.transpose()?;
     printed?;
-    Ok(if results.regressed() { Status::Findings } else { Status::Success })
+    Ok(if report.passed() { Status::Success } else { Status::Findings })
 }
 
-/// Finds out now, rather than after the run. What the file holds is kept until then.
+/// Finds out now, rather than after the run. The file stays as it is until then.
 fn check_output(path: &Path, args: &Args) -> Result<()> {
+    if fs::File::create_new(path).is_ok() {
+        return fs::remove_file(path).with_context(|| cannot_write(path));
+    }
     let probe = fs::OpenOptions::new().append(true).create(true).open(path);
     probe.with_context(|| cannot_write(path))?;
     let output = fs::canonicalize(path).ok();
@@ -67,26 +78,4 @@ fn write(path: &Path, contents: &str) -> Result<()> {
 
 fn cannot_write(path: &Path) -> String {
     format!("cannot write {}", path.display())
-}
-
-/// A bar on standard error, drawn only when that is a terminal.
-struct Progress(ProgressBar);
-
-impl Progress {
-    fn new() -> Result<Self> {
-        let style = ProgressStyle::with_template("{bar:32} {percent:>3}% {msg}")?;
-        Ok(Self(ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)))
-    }
-}
-
-impl Observer for Progress {
-    fn step(&self, done: usize, all: usize, doing: String) {
-        self.0.set_length(all as u64);
-        self.0.set_position(done as u64);
-        self.0.set_message(doing);
-    }
-
-    fn warning(&self, warning: &str) {
-        self.0.suspend(|| text::warn(warning));
-    }
 }

@@ -1,60 +1,21 @@
 //! `topicswap bench`, run as a user runs it. Nothing here depends on how fast anything is.
 
-use std::fs;
+mod desk;
+mod gate;
+
 use std::hint::black_box;
-use std::process::{Command, Output};
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 use topicswap::bench::unstable::{Meter, units};
+
+use desk::Desk;
 
 topicswap::bench::count_memory!();
 
 const QUICK: &str = "--size 50 --duration 0.02";
-const ALL_STRATEGIES: &str = "--strategy rebuild,rwlock,left-right,topicswap";
+const DEFAULT_STRATEGIES: [&str; 4] = ["topicswap", "left-right", "sublist", "rwlock"];
+const ALL_STRATEGIES: &str = "--strategy rebuild,rwlock,sublist,left-right,topicswap";
 const OWN_FILES: &str = "--bindings b.tsv --keys k.txt --duration 0.02 --churn max";
-
-/// A working directory.
-struct Desk(TempDir);
-
-impl Desk {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let directory = TempDir::new().unwrap();
-        for (name, contents) in files {
-            fs::write(directory.path().join(name), contents).unwrap();
-        }
-        Self(directory)
-    }
-
-    fn run(&self, options: &str) -> Output {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_topicswap"));
-        command.arg("bench").args(options.split_whitespace());
-        command.current_dir(&self.0).output().unwrap()
-    }
-
-    fn text(&self, options: &str) -> String {
-        let output = self.run(options);
-        assert!(output.status.success(), "{options}: {output:?}");
-        assert!(!output.stderr.contains(&0x1b), "a progress bar in a pipe");
-        String::from_utf8(output.stdout).unwrap()
-    }
-
-    fn json(&self, options: &str) -> Value {
-        serde_json::from_str(&self.text(&format!("{options} --json"))).unwrap()
-    }
-
-    fn assert_refused(&self, options: &str, cause: &str) {
-        let output = self.run(options);
-        let message = String::from_utf8_lossy(&output.stderr);
-        assert_eq!(output.status.code(), Some(2), "{options}: {message}");
-        assert!(message.contains(cause), "{options}: {message}");
-        assert!(output.stdout.is_empty());
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
-    }
-}
 
 fn column(report: &Value, field: &str) -> Value {
     let rows = report["results"].as_array().unwrap();
@@ -98,9 +59,9 @@ fn json_has_every_figure_for_every_strategy_and_rate() {
     for (field, expected) in settings.as_object().unwrap() {
         assert_eq!(&report[field], expected, "{field}");
     }
-    let rates = json!([0, 0, 0, 1000, 1000, 1000, "max", "max", "max"]);
+    let rates = json!([0, 0, 0, 0, 1000, 1000, 1000, 1000, "max", "max", "max", "max"]);
     assert_eq!(column(&report, "churn"), rates);
-    let strategies = ["topicswap", "rwlock", "rebuild"].repeat(3);
+    let strategies = DEFAULT_STRATEGIES.repeat(3);
     assert_eq!(column(&report, "strategy"), json!(strategies));
 
     let assert_latency = |latency: &Value| {
@@ -138,7 +99,7 @@ fn the_strategies_agree_on_every_shape() {
         let report = Desk::with(&[]).json(&format!("{options} {ALL_STRATEGIES}"));
         assert_eq!(
             column(&report, "strategy"),
-            json!(["topicswap", "left-right", "rwlock", "rebuild"])
+            json!(["topicswap", "left-right", "sublist", "rwlock", "rebuild"])
         );
         assert!(report["matched_share"].as_f64().unwrap() > 0.7, "{shape}");
         assert_eq!(report["workload"], shape);
@@ -223,6 +184,12 @@ fn keys_that_miss_the_table_draw_a_warning_with_the_cause() {
 }
 
 #[test]
+fn the_larger_map_joins_when_the_hot_keys_would_overflow_the_smaller() {
+    let report = Desk::with(&[]).json(&format!("{QUICK} --churn 0 --hot-keys 2k"));
+    assert_eq!(report["strategies"][3], "sublist-16k");
+}
+
+#[test]
 fn default_rates_too_slow_for_the_batch_are_left_out() {
     let report = Desk::with(&[]).json(&format!("{QUICK} --batch 50 --strategy rwlock"));
     assert_eq!(column(&report, "churn"), json!([0, 10_000, 100_000, "max"]));
@@ -261,17 +228,17 @@ fn bad_options_are_refused_with_the_cause() {
     for (options, cause) in [
         ("--size 0", "from 1 to 10M"),
         ("--size 11M", "from 1 to 10M"),
-        ("--size 99999999999999999M", "from 1 to 10M"),
-        ("--readers 0", "from 1 to 1k"),
-        ("--writers many", "from 1 to 1k"),
+        ("--size 99999999999999999M", "whole number"),
+        ("--size 1 --readers 0", "from 1 to 1k"),
+        ("--writers many", "whole number"),
         ("--churn 1k,fast", "or max"),
         ("--duration NaN", "expected seconds"),
-        ("--duration 0", "expected seconds"),
+        ("--size 1 --duration 0", "from 0.01 to 3600"),
         ("--size 1 --churn 10 --batch 100", "--duration of at least 20"),
-        ("--size 1 --writers 2 --batch 1M", "over the limit of 1M"),
+        ("--size 1 --writers 2 --batch 1M", "times --batch must be from 1 to 1M"),
         ("--workload shops", "tenants, devices, dense, broadcast"),
-        ("--age 2k", "from 0 to 1k"),
-        ("--offered 0", "from 1 to 100M"),
+        ("--size 1 --age 2k", "from 0 to 1k"),
+        ("--size 1 --offered 0", "from 1 to 100M"),
         ("--dialect mqtt", "--bindings"),
         ("--dialect mqtt --workload dense", "cannot be used with"),
         ("--bindings b.tsv", "--keys"),
@@ -285,7 +252,7 @@ fn bad_options_are_refused_with_the_cause() {
         ("--storm 2 --batch 2", "cannot be used with"),
         ("--exchange orders", "--bindings"),
         ("--tolerance 5", "--against"),
-        ("--against a.json --tolerance 100", "expected a percentage"),
+        ("--against a.json --tolerance much", "expected a percentage"),
         ("--size 1 --against missing.json", "missing.json"),
         ("--size 1 --duration 3600 --save missing/run.json", "cannot write"),
         ("--plot churn.png", "must end in .svg"),
@@ -300,6 +267,8 @@ fn the_plot_has_a_line_for_each_strategy_in_each_panel() {
     let desk = Desk::with(&[("p.svg", "an earlier plot")]);
     desk.assert_refused("--bindings missing --keys missing --plot p.svg", "missing");
     assert_eq!(desk.read("p.svg"), "an earlier plot");
+    desk.assert_refused("--size 0 --plot new.svg", "--size");
+    assert!(!desk.0.path().join("new.svg").exists());
 
     desk.json(&format!("{QUICK} --churn 0,1k,max --plot p.svg"));
     let svg = desk.read("p.svg");
@@ -308,11 +277,11 @@ fn the_plot_has_a_line_for_each_strategy_in_each_panel() {
         |line: &&str| line.starts_with("<polyline") && line.contains("stroke-width=\"2\"");
     let points = svg.lines().filter(is_series).map(|line| line.matches(',').count());
     // The writers' two panels have no point at rate 0.
-    assert_eq!(points.collect::<Vec<_>>(), [[3; 6], [2; 6]].concat());
+    assert_eq!(points.collect::<Vec<_>>(), [[3; 8], [2; 8]].concat());
     // Each point has a bar with two ends. No other line is in a strategy's colour.
     let is_bar = |line: &&str| line.starts_with("<line") && line.contains("#0072B2");
     assert_eq!(svg.lines().filter(is_bar).count(), (3 + 3 + 2 + 2) * 3);
-    for label in ["topicswap", "rwlock", "rebuild", "1k", "max"] {
+    for label in DEFAULT_STRATEGIES.into_iter().chain(["1k", "max"]) {
         assert!(svg.lines().any(|line| line == label), "{label}");
     }
 }
@@ -368,17 +337,15 @@ fn the_table_has_the_time_of_the_calls_alone_after_the_released_columns() {
     let desk = Desk::with(&[]);
     let table = desk.text(&format!("{QUICK} --strategy rwlock --churn max --save run.json"));
     let lines = Vec::from_iter(table.lines());
-    assert!(lines[3].starts_with(concat!(
-        "churn  strategy   routes/s      p50      p99    p99.9      max changes/s      p50      p99",
-        "      max   loaded    peak  worst   best  worst   best ",
-    )));
+    let released = "churn strategy routes/s p50 p99 p99.9 max changes/s p50 p99 max loaded peak \
+        worst best worst best p50 p99 p50 p99";
+    assert!(lines[3].split_whitespace().eq(released.split(' ')), "{table}");
     let report: Value = serde_json::from_str(&desk.read("run.json")).unwrap();
     let calls = ["route_uncorrected_ns", "commit_ns"].map(|call| {
-        ["p50", "p99"].map(|at| {
-            format!("{:>10}", units::time(report["results"][0][call][at].as_f64().unwrap()))
-        })
+        ["p50", "p99"].map(|at| units::time(report["results"][0][call][at].as_f64().unwrap()))
     });
-    assert!(lines[4].ends_with(&calls.as_flattened().concat()), "{table}");
+    let row = Vec::from_iter(lines[4].split_whitespace()).join(" ");
+    assert!(row.ends_with(&calls.as_flattened().join(" ")), "{table}");
 }
 
 #[test]
@@ -401,14 +368,15 @@ fn every_combination_of_a_sweep_is_measured_and_drawn() {
 
 #[test]
 fn the_strategies_agree_after_storms() {
-    let strategies = "topicswap,topicswap-arc,cached,cached-arc,left-right,rwlock,rebuild";
+    let strategies =
+        "topicswap,topicswap-arc,cached,cached-arc,left-right,sublist,sublist-16k,rwlock,rebuild";
     let (desk, options) = (Desk::with(&[]), "--size 20 --duration 0.01 --storm 5 --writers 2");
     let report = desk.json(&format!("{options} --churn max --strategy {strategies}"));
     assert_eq!(column(&report, "strategy"), json!(Vec::from_iter(strategies.split(','))));
     assert_eq!((&report["storm"], &report["keys_compared"]), (&json!(5), &report["keys"]));
 
     let paced = desk.json(&format!("{options} --churn 20k"));
-    assert_eq!(paced["strategies"], json!(["topicswap", "rwlock"]));
+    assert_eq!(paced["strategies"], json!(DEFAULT_STRATEGIES));
     assert!(paced["results"][0]["changes_per_second"].as_f64().unwrap() <= 20_001.0);
 }
 
@@ -433,74 +401,6 @@ fn a_topic_exchange_is_read_from_definitions() {
     desk.assert_refused(&options, "choose one with --exchange");
     desk.assert_refused(&format!("{options} --exchange audit"), "only a topic exchange");
     desk.assert_refused(&format!("{options} --exchange orders --dialect mqtt"), "always AMQP");
-}
-
-const GATED: &str = "--size 20 --duration 0.02 --strategy topicswap,rwlock --churn 0";
-
-/// Writes a saved run in which our router was so many times as fast as the rival.
-fn forge(desk: &Desk, mut saved: Value, ratio: f64) {
-    for part in ["sprints", "results"] {
-        for figure in ["routes_per_second_by_turn", "changes_per_second_by_turn"] {
-            saved[part][0][figure] = json!(vec![ratio * 1e9; 50]);
-            saved[part][1][figure] = json!(vec![1e9; 50]);
-        }
-    }
-    // As PowerShell would save it.
-    fs::write(desk.0.path().join("saved.json"), format!("\u{feff}{saved}\r\n")).unwrap();
-}
-
-#[test]
-fn a_regression_against_a_saved_run_exits_with_1() {
-    let desk = Desk::with(&[]);
-    let saved = desk.json(&format!("{GATED} --save saved.json"));
-    assert_eq!(serde_json::from_str::<Value>(&desk.read("saved.json")).unwrap(), saved);
-    assert_eq!(saved["version"], env!("CARGO_PKG_VERSION"));
-    assert!(!saved["processor"].as_str().unwrap().is_empty());
-    assert!(humantime::parse_rfc3339(saved["date"].as_str().unwrap()).is_ok());
-
-    forge(&desk, saved.clone(), 1e-9);
-    let passed = desk.json(&format!("{GATED} --against saved.json --tolerance 5%"));
-    assert_eq!(passed["comparison"]["figures"][0]["verdict"], "passed");
-    assert_eq!(passed["comparison"]["tolerance"], 5.0);
-
-    forge(&desk, saved, 1e9);
-    let output = desk.run(&format!("{GATED} --against saved.json --save new.json"));
-    let table = String::from_utf8_lossy(&output.stdout);
-    assert_eq!(output.status.code(), Some(1), "{table}");
-    for figure in ["routes/s of topicswap at churn 0", "changes/s of topicswap in sprints"] {
-        assert!(table.contains(&format!("SLOWER   {figure}")), "{table}");
-    }
-    assert!(desk.read("new.json").contains(r#""regressed": true"#));
-}
-
-#[test]
-fn runs_that_measured_different_things_are_not_compared() {
-    let desk = Desk::with(&[("old.json", r#"{"results": []}"#), ("table.txt", "churn")]);
-    let saved = desk.json(GATED);
-    forge(&desk, saved.clone(), 1.0);
-    for (options, cause) in [
-        (GATED.replace("20", "21"), "bindings was 20 and is 21"),
-        (GATED.replace("churn 0", "churn max"), "churn was 0 and is max"),
-        (GATED.replace("topicswap", "cached"), "strategies was"),
-        (GATED.replace(",rwlock", ""), "and a rival"),
-        (GATED.replace("topicswap,", ""), "a strategy to judge"),
-        (format!("{GATED} --workload dense"), "other bindings or keys"),
-        (format!("{GATED} --readers 2"), "readers was 1 and is 2"),
-        (format!("{GATED} --storm 2"), "storm was none"),
-        (format!("{GATED} --save ./saved.json"), "an input of this run"),
-    ] {
-        desk.assert_refused(&format!("{options} --against saved.json"), cause);
-    }
-    desk.assert_refused(&format!("{GATED} --against old.json"), "save it again");
-    desk.assert_refused(&format!("{GATED} --against table.txt"), "not a saved run");
-
-    let (mut short, mut cut) = (saved.clone(), saved);
-    short["results"][0]["routes_per_second_by_turn"] = json!([]);
-    cut["results"].as_array_mut().unwrap().pop();
-    for (saved, cause) in [(short, "lacks some"), (cut, "lacks some")] {
-        Desk::with(&[("s.json", &saved.to_string())])
-            .assert_refused(&format!("{GATED} --against s.json"), cause);
-    }
 }
 
 #[test]

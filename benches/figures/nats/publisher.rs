@@ -6,10 +6,8 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 use std::{slice, thread};
 
-use topicswap::bench::unstable::Times;
-
-use crate::connection::Connection;
-use crate::subscribers::{Subscribers, UNTIMED};
+use super::connection::Connection;
+use super::subscribers::{Subscribers, UNTIMED};
 
 const BURST: u32 = 1_000;
 /// Flat out, about this many deliveries are on their way at most, so that no subscriber is
@@ -53,8 +51,8 @@ impl<'m> Publisher<'m> {
         Ok((self.expected - before) as f64 / began.elapsed().as_secs_f64())
     }
 
-    /// The time to each delivery from when its message was due.
-    pub fn paced(&mut self, rate: u32, duration: Duration) -> io::Result<Times> {
+    /// The median and the p99 of the nanoseconds to each delivery from when its message was due.
+    pub fn paced(&mut self, rate: u32, duration: Duration) -> io::Result<[f64; 2]> {
         let (began, tick) = (Instant::now(), Duration::from_secs(1) / TICKS_PER_SECOND);
         for due in
             (1..).map(|ticks| began + tick * ticks).take_while(|&due| due <= began + duration)
@@ -63,7 +61,9 @@ impl<'m> Publisher<'m> {
             self.publish(rate / TICKS_PER_SECOND, self.subscribers.payload_for(due))?;
         }
         self.drain()?;
-        Ok(self.subscribers.take_latency())
+        let mut times = self.subscribers.take_latencies();
+        times.sort();
+        Ok([50, 99].map(|percent| times[times.len() * percent / 100].as_nanos() as f64))
     }
 
     fn publish(&mut self, count: u32, payload: u64) -> io::Result<()> {

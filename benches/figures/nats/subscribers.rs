@@ -6,13 +6,12 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use topicswap::bench::unstable::{Times, no_times};
-
 use parking_lot::{Condvar, Mutex};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
+use tokio::task::JoinSet;
 
-use crate::connection::{Connection, PATIENCE};
+use super::connection::{Connection, PATIENCE};
 
 /// The most that the example allows.
 const SUBSCRIPTIONS_PER_CONNECTION: usize = 1_000;
@@ -29,36 +28,31 @@ struct Shared {
     enough_received: Condvar,
 }
 
+#[derive(Default)]
 struct Received {
     count: u64,
     /// The count at which to wake the publisher.
     awaited: u64,
-    latency: Times,
+    latencies: Vec<Duration>,
 }
 
 impl Subscribers {
     pub fn subscribe(address: SocketAddr, patterns: &[String]) -> io::Result<Self> {
-        let received = Mutex::new(Received { count: 0, awaited: 0, latency: no_times() });
-        let shared = Shared { epoch: Instant::now(), received, enough_received: Condvar::new() };
+        let (received, enough_received) = Default::default();
+        let shared = Shared { epoch: Instant::now(), received, enough_received };
         let subscribers = Self(Arc::new(shared));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-        let mut readers = Vec::new();
+        let mut readers = JoinSet::new();
         for patterns in patterns.chunks(SUBSCRIPTIONS_PER_CONNECTION) {
             let (mut connection, mut commands) = (Connection::open(address)?, Vec::new());
             for (id, pattern) in patterns.iter().enumerate() {
                 write!(commands, "SUB {pattern} {id}\r\n")?;
             }
             connection.send_and_confirm(&commands)?;
-            readers.push(runtime.spawn(subscribers.clone().read(connection.into_stream())));
+            readers.spawn_on(subscribers.clone().read(connection.into_stream()), runtime.handle());
         }
         // Ends with the server. A connection that fails sooner shows as deliveries that never come.
-        thread::spawn(move || {
-            runtime.block_on(async {
-                for reader in readers {
-                    let _ = reader.await;
-                }
-            });
-        });
+        thread::spawn(move || runtime.block_on(readers.join_all()));
         Ok(subscribers)
     }
 
@@ -71,18 +65,15 @@ impl Subscribers {
         let mut received = self.0.received.lock();
         received.awaited = count;
         self.0.enough_received.wait_while_for(&mut received, |it| it.count < count, PATIENCE);
-        if received.count < count {
-            return Err(io::Error::other(format!(
-                "{} deliveries never came",
-                count - received.count
-            )));
+        match count.saturating_sub(received.count) {
+            0 => Ok(received.count),
+            missing => Err(io::Error::other(format!("{missing} deliveries never came"))),
         }
-        Ok(received.count)
     }
 
     /// The latencies since the last call.
-    pub fn take_latency(&self) -> Times {
-        std::mem::replace(&mut self.0.received.lock().latency, no_times())
+    pub fn take_latencies(&self) -> Vec<Duration> {
+        std::mem::take(&mut self.0.received.lock().latencies)
     }
 
     async fn read(self, stream: std::net::TcpStream) -> io::Result<()> {
@@ -105,7 +96,7 @@ impl Subscribers {
         received.count += 1;
         if payload != UNTIMED {
             let latency = self.0.epoch.elapsed().saturating_sub(Duration::from_nanos(payload));
-            received.latency.saturating_record(latency.as_nanos() as u64);
+            received.latencies.push(latency);
         }
         if received.count == received.awaited {
             self.0.enough_received.notify_one();

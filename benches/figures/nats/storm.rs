@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::connection::Connection;
+use super::connection::Connection;
 
 const CONNECTIONS: u32 = 4;
 /// A connection replaces this many subscriptions at a time, and waits for the server to confirm.
