@@ -41,7 +41,7 @@ Counts may end in k or M, as 1.5k does. Every combination of the listed values i
 
 Examples:
   topicswap bench
-      Race the strongest rivals on 100k bindings, in about 30 seconds
+      Race the strongest rivals on 100k bindings, in about 35 seconds
   topicswap bench --workload devices --size 1M --strategy topicswap,left-right
       A large table with one very wide level, against one rival
   topicswap bench --readers 4 --writers 2 --churn 50k,max --batch 100
