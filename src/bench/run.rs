@@ -120,6 +120,15 @@ impl Run {
         self
     }
 
+    /// Checks the options' limits. With a tiny workload, that finds a mistake before a large one is made.
+    ///
+    /// # Errors
+    ///
+    /// If an option is out of range.
+    pub fn check(&self) -> Result<(), Error> {
+        self.setup.check_limits()
+    }
+
     /// Loads and ages the tables, and gives them turns. Nothing else should be running.
     ///
     /// # Errors

@@ -228,6 +228,8 @@ fn bad_options_are_refused_with_the_cause() {
     for (options, cause) in [
         ("--size 0", "from 1 to 10M"),
         ("--size 11M", "from 1 to 10M"),
+        // Options are checked before the workload is made, or its files are read.
+        ("--bindings missing.tsv --keys missing.txt --readers 0", "from 1 to 1k"),
         ("--size 99999999999999999M", "whole number"),
         ("--size 1 --readers 0", "from 1 to 1k"),
         ("--writers many", "whole number"),

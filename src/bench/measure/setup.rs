@@ -102,7 +102,7 @@ impl Setup {
         Ok(())
     }
 
-    fn check_limits(&self) -> Result<(), Error> {
+    pub fn check_limits(&self) -> Result<(), Error> {
         for (option, counts) in [("--readers", &self.readers), ("--writers", &self.writers)] {
             ensure!(!counts.is_empty(), "--readers and --writers each need a value");
             counts.iter().try_for_each(|&count| check(option, count, 1..=MAX_THREADS))?;

@@ -13,7 +13,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use topicswap::bench::{Progress, Run};
+use topicswap::bench::{Progress, Run, Workload};
 
 use crate::status::{self, Status};
 use crate::text;
@@ -28,6 +28,8 @@ pub fn run(given: &Args) -> Result<Status> {
     for path in [&args.plot, &args.save].into_iter().flatten() {
         check_output(path, args)?;
     }
+    // The real workload may take many seconds to make.
+    args.apply_to(Run::new(Workload::generate("tenants", 1, 0)?)).check()?;
     let mut run = args.apply_to(Run::new(input::workload(args)?));
     if let Some(saved) = saved {
         run = run.against(saved, args.tolerance);
