@@ -335,3 +335,7 @@ impl Pool {
         job.map(|job| (job, state.stalls))
     }
 }
+
+#[cfg(test)]
+#[path = "tests/pool.rs"]
+mod tests;
