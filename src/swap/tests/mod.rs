@@ -1,6 +1,6 @@
 //! The parts by themselves. `loom-tests` and `tests/concurrency` check the protocol.
 
-use std::sync::mpsc;
+use std::sync::{OnceLock, mpsc};
 use std::task::Waker;
 use std::thread;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use mockalloc::record_allocs;
 
 use super::garbage::{Garbage, is_in_callers_code, run_callers_code};
 use super::retired::{Retired, SweepLimit};
+use super::signal::Signal;
 use super::{Editor, EditorTypes, Swap, WaitForLastOwner, Watch};
 use crate::sync::{Arc, WaitGroup};
 
@@ -23,6 +24,7 @@ fn a_sweep_stops_at_its_limit_and_the_next_goes_on_from_there() {
     let (mut retired, held) = (Retired::new(), [0, 1, 2].map(Arc::new));
     held.iter().for_each(|table| retired.add(table.clone()));
     (0..10).for_each(|_| retired.add(Arc::new(3)));
+    assert_eq!(retired.len(), 13);
     let freed = [(); 5].map(|()| sweep(&mut retired, SweepLimit { held: 2, freed: 4 }));
     assert_eq!(freed, [1, 4, 4, 1, 0]);
 }
@@ -148,6 +150,20 @@ fn the_end_of_a_router_waits_for_the_last_turn_unless_it_may_be_inside_that() {
     });
     drop(outside);
     assert_eq!(told.try_recv(), Ok(()));
+}
+
+#[test]
+fn a_sleeper_returns_once_its_condition_holds_and_no_sooner() {
+    let (signal, ready) = (Signal::new(), OnceLock::new());
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            thread::sleep(Duration::from_millis(50));
+            ready.get_or_init(|| ());
+            signal.notify();
+        });
+        signal.wait_until(|| ready.get().is_some());
+        assert!(ready.get().is_some());
+    });
 }
 
 #[test]

@@ -150,6 +150,13 @@ fn the_watchdog_replaces_no_worker_while_one_only_lacks_a_processor() {
 }
 
 #[test]
+fn a_timer_that_ends_lets_the_next_one_start() {
+    let pool = pool_with(1);
+    pool.keep_time();
+    assert!(!pool.lock().has_timer);
+}
+
+#[test]
 fn jobs_that_all_block_each_get_a_worker_and_afterwards_no_thread_is_left() {
     let (pool, gate) = (Pool::new(1), Arc::new(Barrier::new(21)));
     let member = join(&pool);
