@@ -1,5 +1,7 @@
 //! The parts by themselves. `loom-tests` and `tests/concurrency` check the protocol.
 
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{OnceLock, mpsc};
 use std::task::Waker;
 use std::thread;
@@ -8,6 +10,7 @@ use std::time::Duration;
 use mockalloc::record_allocs;
 
 use super::garbage::{Garbage, is_in_callers_code, run_callers_code};
+use super::reply::Reply;
 use super::retired::{Retired, SweepLimit};
 use super::signal::Signal;
 use super::{Editor, EditorTypes, Swap, WaitForLastOwner, Watch};
@@ -62,12 +65,13 @@ impl Drop for Loud {
 struct Counter {
     applied: usize,
     released: usize,
+    next_outcome: Option<Loud>,
 }
 
 impl EditorTypes for Counter {
     type Table = ();
     type Batch = usize;
-    type Outcome = ();
+    type Outcome = Option<Loud>;
     type Garbage = Loud;
 }
 
@@ -86,9 +90,9 @@ impl Editor for Counter {
         *batch == 1
     }
 
-    fn apply(&mut self, batch: &mut usize) -> thread::Result<()> {
+    fn apply(&mut self, batch: &mut usize) -> thread::Result<Option<Loud>> {
         self.applied += *batch;
-        Ok(())
+        Ok(self.next_outcome.take())
     }
 
     fn tidy(&mut self) {}
@@ -104,6 +108,12 @@ impl Editor for Counter {
     fn end_turn(&mut self) -> Option<Loud> {
         None
     }
+}
+
+/// Queues a batch without telling the pool, so that only the test's own threads can apply it.
+fn enqueue(swap: &Swap<Counter>) -> Arc<Reply<Counter>> {
+    swap.shared.pending.fetch_add(1, Relaxed);
+    swap.shared.enqueue(1)
 }
 
 #[test]
@@ -123,7 +133,7 @@ fn a_large_batch_frees_two_retired_tables_for_each_operation() {
 #[test]
 fn only_a_quick_batch_is_applied_by_a_caller_that_must_not_wait() {
     let swap = Swap::new(Counter::default(), 10);
-    let is_done = |batch| matches!(swap.commit_or_queue(batch), super::Started::Done(()));
+    let is_done = |batch| matches!(swap.commit_or_queue(batch), super::Started::Done(_));
     assert_eq!([1, 2].map(is_done), [true, false]);
 }
 
@@ -135,6 +145,14 @@ fn garbage_that_is_found_too_deep_waits_for_the_outermost_call_and_its_panic_goe
         assert!(is_in_callers_code() && told.try_recv().is_err());
     });
     assert!(!is_in_callers_code() && told.try_recv().is_ok());
+}
+
+#[test]
+fn a_leader_drops_the_outcome_that_nobody_waits_for_and_its_panic_goes_no_further() {
+    let (tell, told) = mpsc::channel();
+    let swap = Swap::new(Counter { next_outcome: Some(Loud(tell)), ..Counter::default() }, 1);
+    drop(enqueue(&swap));
+    assert!(swap.commit(1).is_none() && told.try_recv().is_ok());
 }
 
 #[test]
@@ -163,6 +181,35 @@ fn a_sleeper_returns_once_its_condition_holds_and_no_sooner() {
         });
         signal.wait_until(|| ready.get().is_some());
         assert!(ready.get().is_some());
+    });
+}
+
+#[test]
+fn a_writer_sleeps_while_another_leads_and_takes_over_when_that_resigns() {
+    let swap = Swap::new(Counter::default(), 1);
+    let (shared, looks) = (&swap.shared, Cell::new(0));
+    assert_eq!([(); 2].map(|()| shared.try_lead_alone()), [true, false]);
+    let reply = enqueue(&swap);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            thread::sleep(Duration::from_millis(50));
+            shared.resign();
+        });
+        shared.work_until(|| {
+            looks.set(looks.get() + 1);
+            reply.is_ready()
+        });
+    });
+    assert!(looks.get() < 100, "{} looks", looks.get());
+}
+
+#[test]
+fn a_router_has_one_job_in_the_pool_however_often_it_asks() {
+    let swap = Swap::new(Counter::default(), 1);
+    swap.inspect(|_| {
+        // Its job cannot end while the lock is held.
+        drop(swap.submit(1));
+        assert_eq!(record_allocs(|| swap.shared.wake_background()).num_allocs(), 0);
     });
 }
 
