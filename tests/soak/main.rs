@@ -1,6 +1,7 @@
 //! A long life of ever new patterns and destinations, against a plain map, with the heap flat.
 //!
 //! `SOAK_OPERATIONS` sets how many binds, unbinds and routes it makes. Nothing calls `reclaim`.
+//! Set it to 20 million or more: the thread's cache takes about five million to reach its limit.
 
 #[cfg(feature = "bus")]
 mod bus;

@@ -71,20 +71,17 @@ impl Soak {
         }
     }
 
-    /// Asks for a hot key, by one of the calls that use a cache.
+    /// Asks for a hot key, by each of the calls that use a cache. If each came less often, its answer
+    /// would seldom last until the next, and the caches would stop looking.
     fn ask_for_hot_key(&mut self) {
         let Self { router, model, cache, text, .. } = self;
         let key = model.hot_key();
         let (text, expected) = (spell(key, text), model.route(key));
-        match model.rng.u8(..4) {
-            0 => assert_reaches(&router.route(text).unwrap(), &expected, text),
-            1 => assert_reaches(&router.route_cached(text, cache).unwrap(), &expected, text),
-            2 => assert_eq!(router.has_match(text), Ok(!expected.is_empty()), "{text}"),
-            _ => {
-                let matches = router.matches(text).unwrap();
-                assert_eq!(distinct(matches.iter().map(|it| it.destination())), expected, "{text}");
-            }
-        }
+        assert_reaches(&router.route(text).unwrap(), &expected, text);
+        assert_reaches(&router.route_cached(text, cache).unwrap(), &expected, text);
+        assert_eq!(router.has_match(text), Ok(!expected.is_empty()), "{text}");
+        let matches = router.matches(text).unwrap();
+        assert_eq!(distinct(matches.iter().map(|it| it.destination())), expected, "{text}");
     }
 }
 
@@ -102,10 +99,10 @@ fn every_answer_is_right_and_the_heap_stays_flat() {
         let changes = state.commit();
         state.route_cold_key();
         state.ask_for_hot_key();
-        changes + 2
+        changes + 5
     });
     // A commit comes before each call, so every hit is an answer that has outlasted one.
     let (hits, misses) = (state.cache.hits(), state.cache.misses());
     println!("router: {hits} hits and {misses} misses");
-    assert!(hits * 20 > misses);
+    assert!(hits * 2 > misses);
 }
