@@ -3,6 +3,7 @@
 //! [`Sightings`] keeps a key out until it comes again. [`Sampler`] has most calls go straight to the
 //! walk while few keys hit, and admits few keys while that gains nothing.
 
+use std::mem;
 use std::ops::Range;
 
 use super::entries::Admission;
@@ -52,14 +53,18 @@ impl Sightings {
 
 /// A hit saves several times what a miss wastes, so it pays for this many.
 const MISSES_PER_HIT: u64 = 4;
-/// It pays for only so many if it is likely to wait longer for memory than a walk would.
-const MISSES_PER_SLOW_HIT: u64 = 1;
+/// If a hit is likely to wait longer for memory than a walk would, so many in a row pay for one miss.
+const SLOW_HITS_PER_MISS: u64 = 2;
 /// To gather or to copy so many numbers of an answer takes about as long as a miss wastes.
 const NUMBERS_PER_MISS: u64 = 16;
 /// The most misses that hits can pay for in advance.
 const MOST_CREDIT: u64 = 1024;
 /// The calls to skip after a miss that nothing has paid for.
 const SKIPS: Range<u32> = 24..40;
+/// The same, once the credit has not been full for [`PATIENCE`] calls. Even rare looks cost, since
+/// they find the cache cold. But the rarer they are, the later they notice keys that have begun to repeat.
+const LONG_SKIPS: Range<u32> = 96..160;
+const PATIENCE: u64 = 500_000;
 /// To keep a short answer takes about as long as so many misses waste.
 const MISSES_PER_ADMISSION: u64 = 12;
 /// Admissions that look useless may waste as much as one miss in so many calls.
@@ -71,11 +76,13 @@ const CALLS_PER_SPARED: u64 = 8;
 /// Counts hits and misses, and says which calls are worth a look and which keys a place.
 pub(super) struct Sampler {
     pub hits: u64,
+    /// Includes the calls that are still to be skipped.
     pub misses: u64,
     /// The misses that are paid for, by the hits up to `credited_hits` and in other ways.
     credit: u64,
     credited_hits: u64,
-    skips: u32,
+    /// The count of calls at which the credit was last full.
+    last_paid_up: u64,
     /// The count of calls from which the next key may be admitted.
     next_admission: u64,
 }
@@ -84,15 +91,7 @@ impl Sampler {
     /// A new cache looks at enough calls to meet `max_keys`, whether they hit or not.
     pub fn new(max_keys: usize) -> Self {
         let credit = MOST_CREDIT.max(max_keys as u64);
-        Self { hits: 0, misses: 0, credit, credited_hits: 0, skips: 0, next_admission: 0 }
-    }
-
-    /// Says whether this call is to go straight to the walk, and if so counts it as a miss.
-    #[inline(always)]
-    pub fn skips(&mut self) -> bool {
-        let Some(left) = self.skips.checked_sub(1) else { return false };
-        (self.misses, self.skips) = (self.misses + 1, left);
-        true
+        Self { hits: 0, misses: 0, credit, credited_hits: 0, last_paid_up: 0, next_admission: 0 }
     }
 
     /// Gives credit for a hit that saved gathering so many `numbers`.
@@ -103,7 +102,7 @@ impl Sampler {
 
     #[inline]
     pub fn may_admit(&self) -> bool {
-        self.hits + self.misses >= self.next_admission
+        self.calls() >= self.next_admission
     }
 
     /// Counts the `admission` of an answer with so many `numbers`. If it was useful and `may_hit`, it
@@ -115,21 +114,33 @@ impl Sampler {
         } else if may_hit {
             self.earn(MISSES_PER_HIT);
         }
-        self.next_admission = self.next_admission.max(self.hits + self.misses + wait);
+        self.next_admission = self.next_admission.max(self.calls() + wait);
     }
 
-    /// Counts a look for the key of `hash` that missed.
+    /// Counts a look for the key of `hash` that missed. Gives the number of calls to skip next.
     #[inline]
-    pub fn missed(&mut self, hash: u64, are_hits_slow: bool) {
-        let misses_per_hit = if are_hits_slow { MISSES_PER_SLOW_HIT } else { MISSES_PER_HIT };
-        self.earn(misses_per_hit * (self.hits - self.credited_hits));
-        if self.credit == 0 {
-            // The key decides how many calls are skipped after it. So keys that come in turn soon
-            // give the same sample each time round, where a random one would seldom meet a key twice.
-            self.skips = SKIPS.start + (hash >> 32) as u32 % SKIPS.len() as u32;
-        }
-        (self.credit, self.credited_hits) = (self.credit.saturating_sub(1), self.hits);
+    pub fn missed(&mut self, hash: u64, are_hits_slow: bool) -> u32 {
+        let hits = self.hits - mem::replace(&mut self.credited_hits, self.hits);
+        self.earn(if are_hits_slow { hits / SLOW_HITS_PER_MISS } else { hits * MISSES_PER_HIT });
         self.misses += 1;
+        if self.credit >= MOST_CREDIT {
+            self.last_paid_up = self.calls();
+        }
+        if let Some(left) = self.credit.checked_sub(1) {
+            self.credit = left;
+            return 0;
+        }
+        let range = if self.calls() - self.last_paid_up < PATIENCE { SKIPS } else { LONG_SKIPS };
+        // The key decides how many calls are skipped after it. So keys that come in turn soon give
+        // the same sample each time round, where a random one would seldom meet a key twice.
+        let skips = range.start + (hash >> 32) as u32 % range.len() as u32;
+        self.misses += u64::from(skips);
+        skips
+    }
+
+    #[inline(always)]
+    fn calls(&self) -> u64 {
+        self.hits + self.misses
     }
 
     #[inline(always)]

@@ -59,15 +59,12 @@ impl Cache {
         call: Call,
         key: &[u8],
         load: impl FnOnce() -> H,
-    ) -> (H, Recall) {
-        if self.sampler.skips() {
-            return (load(), Recall::Skipped);
-        }
+    ) -> (H, Option<Answer>) {
         let entry = self.entries.find(Question::new(router, call), key);
         let held = load();
-        let Some(entry) = entry else { return (held, Recall::Miss) };
+        let Some(entry) = entry else { return (held, None) };
         if !entry.revalidate(held.get()) || call == Call::Matches && entry.lacks_wanted_patterns() {
-            return (held, Recall::Miss);
+            return (held, None);
         }
         self.sampler.hits += 1;
         entry.count_hit();
@@ -75,19 +72,21 @@ impl Cache {
         if let (Call::Route, Answer::Shared(record)) = (call, &answer) {
             self.sampler.saved(record.numbers().len());
         }
-        (held, Recall::Hit(answer))
+        (held, Some(answer))
     }
 
-    /// Counts a miss of the valid `key`. If its answer is worth keeping, walks for it.
+    /// Counts a miss of the valid `key`. If its answer is worth keeping, walks for it. Also gives the
+    /// number of calls to skip next.
     #[inline(never)]
     pub(super) fn learn<D, V>(
         &mut self,
         table: &Table<D, V>,
         call: Call,
         key: &[u8],
-    ) -> Option<Answer> {
+    ) -> (Option<Answer>, u32) {
         self.entries.link_some();
-        let position = self.entries.position(Question::new(table.router(), call), key)?;
+        let question = Question::new(table.router(), call);
+        let Some(position) = self.entries.position(question, key) else { return (None, 0) };
         let answer = match position.place {
             // An old snapshot must not take the place of a newer table's answer.
             Some(place) if self.entries.at(place).epoch() > table.epoch => None,
@@ -99,8 +98,7 @@ impl Cache {
         };
         // An entry takes about as much memory as a binding, and the smaller of the two is the warmer.
         let are_hits_slow = self.entries.len() > table.len.max(KEYS_NEAR_THE_CORE);
-        self.sampler.missed(position.hash, are_hits_slow);
-        answer
+        (answer, self.sampler.missed(position.hash, are_hits_slow))
     }
 
     /// Walks for a key that is new to the cache.
@@ -146,12 +144,4 @@ impl Cache {
         self.sampler.admitted(admission, answer.numbers().len(), may_hit);
         answer
     }
-}
-
-pub(crate) enum Recall {
-    /// Only valid keys are kept, so a hit needs no check of the key.
-    Hit(Answer),
-    Miss,
-    /// There is no cache, or it did not look.
-    Skipped,
 }

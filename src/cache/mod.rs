@@ -25,6 +25,5 @@ mod lookup;
 mod owners;
 
 pub(crate) use answer::{Answer, Call, Record};
-pub(crate) use lookup::Recall;
 pub use owners::RouteCache;
 pub(crate) use owners::{Owner, ThisThread};

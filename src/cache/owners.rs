@@ -5,9 +5,9 @@ use std::fmt;
 use std::mem::ManuallyDrop;
 
 use super::answer::{Answer, Call};
-use super::lookup::{Cache, Recall};
+use super::lookup::Cache;
 use crate::sync::thread_local;
-use crate::table::{Error, Hold, Table};
+use crate::table::{Hold, Table};
 
 const THREAD_KEYS: usize = 16_384;
 const THREAD_BYTES: usize = 4 << 20;
@@ -16,13 +16,32 @@ const DEFAULT_BYTES_PER_KEY: usize = 1024;
 const LEAST_DEFAULT_BYTES: usize = 4096;
 
 thread_local!(static OF_THREAD: Cell<Option<Box<Cache>>> = const { Cell::new(None) });
+thread_local!(static SKIPS_OF_THREAD: Cell<u32> = const { Cell::new(0) });
+
+/// Why a call got no answer from a cache.
+#[derive(Clone, Copy)]
+pub(crate) enum Miss {
+    /// The cache looked, and had none that was right.
+    Looked,
+    /// There is no cache, or the call passed it by.
+    Skipped,
+}
 
 /// Whoever has a cache.
+///
+/// The owner also counts down the calls that are to pass the cache by, so that those do not touch it.
 pub(crate) trait Owner {
     /// Runs `work` on the cache, if there is one. None of the caller's code runs meanwhile.
     fn with<R>(&mut self, work: impl FnOnce(&mut Cache) -> R) -> Option<R>;
 
-    /// Looks for `key`, which need not be valid, and has `load` give a table of `router`.
+    /// Has so many `calls` pass the cache by.
+    fn skip_next(&mut self, calls: u32);
+
+    /// Says whether this call is one of them.
+    fn skips(&mut self) -> bool;
+
+    /// Looks for `key`, which need not be valid, and has `load` give a table of `router`. Only valid
+    /// keys are kept, so a hit needs no check of the key.
     #[inline(always)]
     fn recall<'a, D: 'a, V: 'a, H: Hold<'a, Table<D, V>>>(
         &mut self,
@@ -30,51 +49,47 @@ pub(crate) trait Owner {
         call: Call,
         key: &[u8],
         load: impl Fn() -> H,
-    ) -> (H, Recall) {
-        let recalled = self.with(
-            #[inline(always)]
-            |cache| cache.recall(router, call, key, &load),
-        );
-        recalled.unwrap_or_else(|| (load(), Recall::Skipped))
+    ) -> (H, Result<Answer, Miss>) {
+        if !self.skips()
+            && let Some((held, answer)) = self.with(
+                #[inline(always)]
+                |cache| cache.recall(router, call, key, &load),
+            )
+        {
+            return (held, answer.ok_or(Miss::Looked));
+        }
+        (load(), Err(Miss::Skipped))
     }
 
-    /// Goes on from `recall`, for a valid `key`. Gives the answer, or nothing if the caller is to walk.
+    /// Goes on after a `miss` of the valid `key`. Gives the answer, or nothing if the caller is to walk.
     #[inline(always)]
     fn learn<D, V>(
         &mut self,
         table: &Table<D, V>,
         call: Call,
         key: &[u8],
-        recall: Recall,
+        miss: Miss,
     ) -> Option<Answer> {
-        match recall {
-            Recall::Hit(answer) => Some(answer),
-            Recall::Miss => self.with(|cache| cache.learn(table, call, key))?,
-            Recall::Skipped => None,
-        }
-    }
-
-    /// Goes on from `recall`, for a `key` that need not be valid.
-    #[inline(always)]
-    fn check_and_learn<D, V>(
-        &mut self,
-        table: &Table<D, V>,
-        call: Call,
-        key: &[u8],
-        recall: Recall,
-    ) -> Result<Option<Answer>, Error> {
-        if !matches!(recall, Recall::Hit(_)) && !table.is_valid_key(key) {
-            return Err(table.refuse_key(key));
-        }
-        Ok(self.learn(table, call, key, recall))
+        let Miss::Looked = miss else { return None };
+        let (answer, skips) = self.with(|cache| cache.learn(table, call, key))?;
+        self.skip_next(skips);
+        answer
     }
 
     /// Both steps, for a valid `key` and a table that is loaded already.
     #[inline(always)]
     fn answer<D, V>(&mut self, table: &Table<D, V>, call: Call, key: &[u8]) -> Option<Answer> {
-        let (_, recall) = self.recall(table.router(), call, key, || table);
-        self.learn(table, call, key, recall)
+        match self.recall(table.router(), call, key, || table).1 {
+            Ok(answer) => Some(answer),
+            Err(miss) => self.learn(table, call, key, miss),
+        }
     }
+}
+
+/// Takes one off `skips`, and says whether there was one.
+#[inline(always)]
+fn count_down(skips: &Cell<u32>) -> bool {
+    skips.get().checked_sub(1).map(|left| skips.set(left)).is_some()
 }
 
 /// The owner of the cache behind the plain calls.
@@ -83,12 +98,19 @@ pub(crate) struct ThisThread {
 }
 
 impl Owner for ThisThread {
+    #[inline(always)]
+    fn skip_next(&mut self, calls: u32) {
+        SKIPS_OF_THREAD.with(|skips| skips.set(calls));
+    }
+
+    #[inline(always)]
+    fn skips(&mut self) -> bool {
+        !self.is_enabled || SKIPS_OF_THREAD.with(count_down)
+    }
+
     /// There is none once it has ended, and the destructor of another thread-local still routes.
     #[inline(always)]
     fn with<R>(&mut self, work: impl FnOnce(&mut Cache) -> R) -> Option<R> {
-        if !self.is_enabled {
-            return None;
-        }
         // The cache is taken out and put back, since a closure that did the work inside `try_with`
         // would not be inlined.
         let taken = OF_THREAD.try_with(Cell::take).ok()?;
@@ -130,6 +152,7 @@ impl Owner for ThisThread {
 /// ```
 pub struct RouteCache {
     cache: Option<Box<Cache>>,
+    skips: u32,
     max_keys: usize,
     max_bytes: usize,
 }
@@ -143,7 +166,7 @@ impl RouteCache {
     #[must_use]
     pub fn new(max_keys: usize) -> Self {
         let max_bytes = max_keys.saturating_mul(DEFAULT_BYTES_PER_KEY).max(LEAST_DEFAULT_BYTES);
-        Self { cache: None, max_keys, max_bytes }
+        Self { cache: None, skips: 0, max_keys, max_bytes }
     }
 
     /// An empty cache with the same limit on keys, that allocates at most `bytes` in all, or 400 if
@@ -165,11 +188,21 @@ impl RouteCache {
     /// The calls that had to walk the trie.
     #[must_use]
     pub fn misses(&self) -> u64 {
-        self.cache.as_deref().map_or(0, Cache::misses)
+        self.cache.as_deref().map_or(0, Cache::misses) - u64::from(self.skips)
     }
 }
 
 impl Owner for RouteCache {
+    #[inline(always)]
+    fn skip_next(&mut self, calls: u32) {
+        self.skips = calls;
+    }
+
+    #[inline(always)]
+    fn skips(&mut self) -> bool {
+        count_down(Cell::from_mut(&mut self.skips))
+    }
+
     #[inline(always)]
     fn with<R>(&mut self, work: impl FnOnce(&mut Cache) -> R) -> Option<R> {
         let first = || Cache::new(self.max_keys, self.max_bytes);

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::matched::MatchedRows;
 use super::{Binding, Bindings, Group};
-use crate::cache::{Call, Owner, Recall};
+use crate::cache::{Call, Owner};
 use crate::table::{Error, Held, Hold, Matched, Table};
 
 /// Every binding that matches a key in one version of the table, in no promised order. Unlike
@@ -43,14 +43,17 @@ impl<'a, D, V> Matches<'a, D, V> {
         key: &[u8],
         load: impl Fn() -> H,
     ) -> Result<Self, Error> {
-        let (held, recall) = match cache.recall(router, Call::Matches, key, load) {
-            (held, Recall::Hit(answer)) => {
+        let (held, miss) = match cache.recall(router, Call::Matches, key, load) {
+            (held, Ok(answer)) => {
                 return Ok(Self::new(held.into_held(), MatchedRows::remembered(answer)));
             }
-            other => other,
+            (held, Err(miss)) => (held, miss),
         };
         let mut matches = Self::new(held.into_held(), Matched::new().into());
-        if let Some(answer) = cache.check_and_learn(&matches.table, Call::Matches, key, recall)? {
+        if !matches.table.is_valid_key(key) {
+            return Err(matches.table.refuse_key(key));
+        }
+        if let Some(answer) = cache.learn(&matches.table, Call::Matches, key, miss) {
             matches.rows = MatchedRows::remembered(answer);
         } else if let MatchedRows::Walked(rows) = &mut matches.rows {
             matches.table.matching_rows(key, rows);

@@ -204,7 +204,7 @@ where
     ///
     /// # Errors
     /// [`Error::Key`] if the key is not valid.
-    #[inline]
+    #[inline(always)]
     pub fn has_match(&self, key: impl AsRef<[u8]>) -> Result<bool, Error> {
         routes::has_match(&mut self.thread_cache(), self.preparer.router, key.as_ref(), || {
             self.swap.load()

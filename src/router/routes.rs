@@ -5,7 +5,7 @@ use std::iter::FusedIterator;
 use std::sync::Arc;
 use std::{fmt, slice};
 
-use crate::cache::{Answer, Call, Owner, Recall, Record};
+use crate::cache::{Answer, Call, Owner, Record};
 use crate::store::ObjectsRef;
 use crate::table::{Error, Held, Hold, Table};
 use crate::trie::Found;
@@ -98,18 +98,21 @@ impl<'a, D, V> Routes<'a, D, V> {
     ) -> Result<Self, Error> {
         // A hit is put together last, from registers, and a miss is filled in place. To move what
         // was only just written to memory would stall the processor.
-        let (held, recall) = match cache.recall(router, Call::Route, key, load) {
-            (held, Recall::Hit(answer)) if answer.rows().is_empty() => {
+        let (held, miss) = match cache.recall(router, Call::Route, key, load) {
+            (held, Ok(answer)) if answer.rows().is_empty() => {
                 return Ok(Self::new(held.into_held(), Ids::of(answer)));
             }
-            other => other,
+            (held, Ok(answer)) => {
+                let ids = Ids::with_members(held.get(), answer);
+                return Ok(Self::new(held.into_held(), ids));
+            }
+            (held, Err(miss)) => (held, miss),
         };
         let mut routes = Self::new(held.into_held(), Ids::default());
-        // `check_and_learn` would bring that stall back, at 4% of a walk's time.
         if !routes.table.is_valid_key(key) {
             return Err(routes.table.refuse_key(key));
         }
-        match cache.learn(&routes.table, Call::Route, key, recall) {
+        match cache.learn(&routes.table, Call::Route, key, miss) {
             Some(answer) => routes.ids = Ids::with_members(&routes.table, answer),
             None => routes.table.route(key, &mut routes.ids.own),
         }
@@ -149,10 +152,17 @@ pub(super) fn has_match<'a, D: 'a, V: 'a, H: Hold<'a, Table<D, V>>>(
     key: &[u8],
     load: impl Fn() -> H,
 ) -> Result<bool, Error> {
-    let (held, recall) = cache.recall(router, Call::HasMatch, key, load);
+    let reaches_anybody = |answer: Answer| !answer.numbers().is_empty();
+    let (held, miss) = match cache.recall(router, Call::HasMatch, key, load) {
+        (_, Ok(answer)) => return Ok(reaches_anybody(answer)),
+        (held, Err(miss)) => (held, miss),
+    };
     let table = held.get();
-    let answer = cache.check_and_learn(table, Call::HasMatch, key, recall)?;
-    Ok(answer.map_or_else(|| table.has_match(key), |answer| !answer.numbers().is_empty()))
+    if !table.is_valid_key(key) {
+        return Err(table.refuse_key(key));
+    }
+    let answer = cache.learn(table, Call::HasMatch, key, miss);
+    Ok(answer.map_or_else(|| table.has_match(key), reaches_anybody))
 }
 
 impl<D, V> Clone for Routes<'_, D, V> {

@@ -109,10 +109,13 @@ impl<D, V> Snapshot<D, V> {
         for (first, burst) in (0..).step_by(BURST_KEYS).zip(keys.chunks(BURST_KEYS)) {
             let mut unknown = SmallVec::<[&[u8]; BURST_KEYS]>::new();
             for (key, known) in burst.iter().map(AsRef::as_ref).zip(&mut known) {
-                let (_, recall) = cache.recall(table.router(), call, key, || table);
-                match cache.check_and_learn(table, call, key, recall).transpose() {
-                    None => unknown.push(key),
-                    outcome => *known = outcome,
+                match cache.recall(table.router(), call, key, || table).1 {
+                    Ok(answer) => *known = Some(Ok(answer)),
+                    Err(_) if !table.is_valid_key(key) => *known = Some(Err(table.refuse_key(key))),
+                    Err(miss) => match cache.learn(table, call, key, miss) {
+                        Some(answer) => *known = Some(Ok(answer)),
+                        None => unknown.push(key),
+                    },
                 }
             }
             if !unknown.is_empty() {
@@ -167,7 +170,7 @@ impl<D, V> Snapshot<D, V> {
     ///
     /// # Errors
     /// [`Error::Key`] if the key is not valid.
-    #[inline]
+    #[inline(always)]
     pub fn has_match(&self, key: impl AsRef<[u8]>) -> Result<bool, Error> {
         has_match(&mut self.thread_cache(), self.table.router(), key.as_ref(), || &*self.table)
     }
