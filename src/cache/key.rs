@@ -103,27 +103,3 @@ impl KeyHasher {
         fold(a ^ hash, b) ^ fold(c, d)
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_byte_and_the_length_tell_a_key_from_others() {
-        let hasher = KeyHasher::random();
-        let tell_apart = |one: &[u8], other: &[u8]| {
-            let (one, other) = (Key::new(one), Key::new(other));
-            !(one.has(other.len, &other.pieces) && one.long_text == other.long_text)
-        };
-        for len in 0..140 {
-            let text = vec![0; len];
-            assert!(!tell_apart(&text, &text) && tell_apart(&text, &vec![0; len + 1]));
-            for at in 0..len {
-                let mut other = text.clone();
-                other[at] = 1;
-                assert!(tell_apart(&text, &other), "byte {at} of {len}");
-                assert_ne!(hasher.hash(0, &Key::new(&text)), hasher.hash(0, &Key::new(&other)));
-            }
-        }
-    }
-}

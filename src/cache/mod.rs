@@ -27,3 +27,6 @@ mod owners;
 pub(crate) use answer::{Answer, Call, Record};
 pub use owners::RouteCache;
 pub(crate) use owners::{Owner, ThisThread};
+
+#[cfg(test)]
+mod tests;
