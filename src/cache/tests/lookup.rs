@@ -37,11 +37,12 @@ fn a_cache_that_gains_nothing_looks_at_few_calls_and_counts_them_all() {
 #[test]
 fn a_cache_that_is_larger_than_the_table_needs_most_keys_to_hit() {
     for (bindings, kept, is_worthwhile) in [(1, 1000, true), (1, 4500, false), (5000, 4500, true)] {
-        let (router, mut cache) = (router(bindings), RouteCache::new(kept as usize + 1000));
+        let (router, mut cache) = (router(bindings), RouteCache::new(2 * kept as usize));
         hits(&router, &mut cache, (0..kept).flat_map(|number| [number; 4]));
-        let half_of_them_new = (0..10_000).flat_map(|number| [number % kept, 10_000 + number]);
-        let hits = hits(&router, &mut cache, half_of_them_new);
-        assert_eq!(hits > 5000, is_worthwhile, "{hits} hits of {kept} keys");
+        let mut half_of_them_new = (0..).flat_map(|number| [number % kept, 10_000 + number]);
+        hits(&router, &mut cache, half_of_them_new.by_ref().take(30_000));
+        let hits = hits(&router, &mut cache, half_of_them_new.take(4000));
+        assert_eq!(hits > 1400, is_worthwhile, "{hits} hits of {kept} keys");
     }
 }
 
