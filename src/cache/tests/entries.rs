@@ -36,7 +36,10 @@ impl Shelf {
     }
 
     fn find(&mut self, key: &str) -> Option<&mut Entry> {
-        self.entries.find(self.question(), key.as_bytes())
+        let question = self.question();
+        let entry = self.entries.find(question, key.as_bytes())?;
+        assert!(entry.is_for(question, &Key::new(key.as_bytes())), "{key}");
+        Some(entry)
     }
 
     fn count_found(&mut self, keys: &[String]) -> usize {
