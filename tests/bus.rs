@@ -341,3 +341,20 @@ fn the_drop_of_a_lost_payload_may_use_the_bus() {
     bus.publish_blocking("k", Reports(Some(bus.clone()))).unwrap();
     drop(latest);
 }
+
+#[test]
+fn debug_output_shows_the_state_that_helps_to_find_a_stall() {
+    let bus = Bus::new();
+    let builder = bus.subscription("k").capacity(2).overflow(Overflow::DropOldest);
+    assert_eq!(
+        format!("{builder:?}"),
+        r#"SubscriptionBuilder { pattern: "k", group: None, capacity: 2, overflow: DropOldest }"#
+    );
+    let mut slow = builder.open_blocking().unwrap();
+    (1..=3).for_each(|number| assert_eq!(bus.publish_blocking("k", number), Ok(1)));
+
+    assert_eq!(format!("{bus:?}"), "Bus { subscriptions: 1 }");
+    assert_eq!(format!("{slow:?}"), r#"Subscription { pattern: "k", queued: 2, missed: 1, .. }"#);
+    let message = slow.recv_blocking().unwrap();
+    assert_eq!(format!("{message:?}"), r#"Message { key: "k", payload: 2 }"#);
+}
