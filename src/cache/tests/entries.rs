@@ -3,12 +3,13 @@ use mockalloc::record_allocs;
 use crate::cache::Call;
 use crate::cache::entries::{Admission, Entries};
 use crate::cache::entry::{Entry, Question};
-use crate::cache::key::Key;
+use crate::cache::key::{Key, KeyHasher};
 use crate::{Config, Router, Snapshot};
 
 /// Entries, and a table in which the key `N.anything` reaches N destinations.
 struct Shelf {
     entries: Entries,
+    router: Router<u32>,
     snapshot: Snapshot<u32>,
 }
 
@@ -17,7 +18,7 @@ impl Shelf {
         let lists = [1, 5, 100, 1000].into_iter();
         let bindings = lists.flat_map(|len| (0..len).map(move |to| (format!("{len}.#"), to)));
         let router = Router::load(Config::default(), bindings).unwrap();
-        Self { entries: Entries::new(max_keys, max_bytes), snapshot: router.snapshot() }
+        Self { entries: Entries::new(max_keys, max_bytes), snapshot: router.snapshot(), router }
     }
 
     fn entry(&self, call: Call, key: &str) -> Entry {
@@ -40,6 +41,14 @@ impl Shelf {
         let entry = self.entries.find(question, key.as_bytes())?;
         assert!(entry.is_for(question, &Key::new(key.as_bytes())), "{key}");
         Some(entry)
+    }
+
+    /// Keeps `key`, and gives the bytes by which the entries have grown.
+    fn growth_from(&mut self, key: &str) -> isize {
+        // The thread keeps what a walk first needs, and that is no part of the entries.
+        drop(self.entry(Call::Route, key));
+        let counts = record_allocs(|| _ = self.keep(key));
+        counts.mem_allocated() as isize - counts.mem_freed() as isize
     }
 
     fn count_found(&mut self, keys: &[String]) -> usize {
@@ -81,6 +90,18 @@ fn an_entry_is_for_one_key_and_one_call() {
 }
 
 #[test]
+fn an_entry_has_the_hash_of_its_key() {
+    let (shelf, hasher) = (Shelf::new(0, 0), KeyHasher::random());
+    for call in [Call::Route, Call::Matches] {
+        let question = Question::new(shelf.snapshot.table.router(), call);
+        for key in keys(5, 80) {
+            let hash = hasher.hash(question.0, &Key::new(key.as_bytes()));
+            assert_eq!(shelf.entry(call, &key).hash(&hasher), hash, "{key}");
+        }
+    }
+}
+
+#[test]
 fn keys_of_any_length_are_found_after_growth_and_evictions() {
     let (mut shelf, keys) = (Shelf::new(200, usize::MAX / 2), keys(5, 700));
     for kept in [64, 65, 200, 700] {
@@ -95,14 +116,13 @@ fn keys_of_any_length_are_found_after_growth_and_evictions() {
 
 #[test]
 fn entries_fill_their_bytes_and_never_exceed_them() {
-    for max_bytes in (3000..40_000).step_by(601) {
-        let mut shelf = Shelf::new(usize::MAX, max_bytes);
+    // The first page just fits somewhere in the first range.
+    for max_bytes in (3060..3120).step_by(8).chain((3000..40_000).step_by(601)) {
+        let mut shelf = Shelf::new(usize::MAX, max_bytes as usize);
         let keys = [keys(1, 250), keys(5, 150), keys(100, 40), keys(1, 20)].concat();
-        keys.iter().step_by(7).for_each(|key| drop(shelf.entry(Call::Route, key)));
         let (mut held, mut most) = (0, 0);
         for key in keys.iter().flat_map(|key| [key; 2]) {
-            let counts = record_allocs(|| _ = shelf.keep(key));
-            held = held + counts.mem_allocated() as usize - counts.mem_freed() as usize;
+            held += shelf.growth_from(key);
             most = most.max(held);
         }
         assert!(
@@ -110,6 +130,26 @@ fn entries_fill_their_bytes_and_never_exceed_them() {
             "{most} of {max_bytes}"
         );
     }
+}
+
+#[test]
+fn answers_that_grow_stay_within_the_limit() {
+    let (mut shelf, keys) = (Shelf::new(usize::MAX, 16_000), keys(0, 50));
+    let mut held: isize = keys.iter().map(|key| shelf.growth_from(key)).sum();
+    (0..100).for_each(|to| _ = shelf.router.bind("0.#", to).unwrap());
+    shelf.snapshot = shelf.router.snapshot();
+    for key in &keys {
+        held += shelf.growth_from(key);
+        assert!(held <= 16_000, "{held}");
+    }
+}
+
+#[test]
+fn the_pages_of_short_answers_make_room_for_a_long_one() {
+    let mut shelf = Shelf::new(usize::MAX, 20_000);
+    (0..200).for_each(|number| _ = shelf.keep(&format!("1.{number}")));
+    shelf.keep("1000.a");
+    assert!(shelf.find("1000.a").is_some());
 }
 
 #[test]

@@ -43,6 +43,12 @@ fn a_fifth_key_in_a_set_displaces_the_last_place() {
 }
 
 #[test]
+fn no_tag_looks_like_an_empty_way() {
+    let index = Index::new(SETS);
+    assert_eq!([0, 1 << 63].map(|hash| place_of(&index, hash)), [None, None]);
+}
+
+#[test]
 fn an_index_knows_its_size() {
     let allocated = record_allocs(|| assert_eq!(Index::new(SETS).capacity(), SETS));
     assert_eq!(allocated.mem_allocated() as usize, Index::bytes_of(SETS));

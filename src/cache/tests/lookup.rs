@@ -58,3 +58,33 @@ fn keys_that_repeat_are_learnt_after_a_long_flood_of_others() {
     route(40_000);
     assert!(route(1000) > 950);
 }
+
+#[test]
+fn a_key_is_answered_and_kept_from_its_second_call() {
+    let (router, mut cache) = (router(1), RouteCache::new(16));
+    let table = &*router.snapshot().table;
+    let is_answered = [(); 3].map(|()| cache.answer(table, Call::Route, b"0.a").is_some());
+    assert_eq!(is_answered, [false, true, true]);
+    assert_eq!(format!("{cache:?}"), "RouteCache { keys: 1, hits: 1, misses: 2, .. }");
+}
+
+#[test]
+fn a_stale_answer_earns_its_refresh_only_if_it_was_given() {
+    // Each round changes the hot key's answer, routes that key so many times, and then some others.
+    let hits_of_last_rounds = |times: usize, others: usize| {
+        let (router, mut cache, mut new_keys) = (router(1), RouteCache::new(64), 1..);
+        let mut round = |to: u32| {
+            router.bind("0.0", to).unwrap();
+            router.unbind("0.0", &to).unwrap();
+            let keys = std::iter::repeat_n(0, times).chain(new_keys.by_ref().take(others));
+            hits(&router, &mut cache, keys)
+        };
+        (1..=1100).for_each(|to| _ = round(to));
+        let in_rounds: u64 = (1101..=1200).map(&mut round).sum();
+        (in_rounds, hits(&router, &mut cache, [0; 20].into_iter()))
+    };
+    // A hit and a refresh together pay for six misses, which a hit alone does not.
+    assert_eq!(hits_of_last_rounds(2, 5), (100, 20));
+    // A key that is stale every time pays for nothing, so the cache comes to skip calls.
+    assert!(hits_of_last_rounds(1, 1).1 < 20);
+}
