@@ -94,7 +94,7 @@ fn an_entry_has_the_hash_of_its_key() {
     let (shelf, hasher) = (Shelf::new(0, 0), KeyHasher::random());
     for call in [Call::Route, Call::Matches] {
         let question = Question::new(shelf.snapshot.table.router(), call);
-        for key in keys(5, 80) {
+        for key in keys(1, 80) {
             let hash = hasher.hash(question.0, &Key::new(key.as_bytes()));
             assert_eq!(shelf.entry(call, &key).hash(&hasher), hash, "{key}");
         }
