@@ -1,11 +1,14 @@
 //! What the bus leaves in its router. `tests/bus.rs` checks all that a program can see.
 
+use std::hash::{BuildHasher, RandomState};
 use std::pin::pin;
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::executor::block_on;
+use mockalloc::record_allocs;
 
-use super::Bus;
+use super::{Bus, Subscriber};
 use crate::{Batch, Config};
 
 /// The number of bindings, once all that is queued has been applied.
@@ -17,6 +20,27 @@ fn bindings(bus: &Bus<u32>) -> usize {
 /// Runs `work` while no change can be applied.
 fn while_locked<R>(bus: &Bus<u32>, work: impl FnOnce() -> R) -> R {
     bus.router.inspect(|_| work())
+}
+
+#[test]
+fn subscribers_to_the_same_text_are_different_destinations() {
+    let (patterns, hasher) = (["k", "k"].map(|it| Arc::new(it.to_owned())), RandomState::new());
+    let [one, same, other] = [0, 0, 1].map(|at| Subscriber::<u32>::equal_to(&patterns[at]));
+    assert!(one == same && one != other);
+    assert_eq!(hasher.hash_one(&one), hasher.hash_one(same));
+    assert_ne!(hasher.hash_one(one), hasher.hash_one(other));
+}
+
+#[test]
+fn a_message_for_a_lone_subscriber_to_its_key_allocates_nothing() {
+    let bus = Bus::with_config(Config::default().with_thread_cache(false));
+    let mut lone = bus.subscribe_blocking("k").unwrap();
+    let mut pass = || {
+        bus.publish_blocking("k", 1).unwrap();
+        assert_eq!(lone.recv_blocking().unwrap().key(), "k");
+    };
+    pass();
+    assert_eq!(record_allocs(pass).num_allocs(), 0);
 }
 
 #[test]
@@ -52,14 +76,17 @@ fn a_dropped_member_that_is_still_bound_takes_no_share() {
     use crate::Dialect::{Amqp, Nats};
 
     // In AMQP the same name on another pattern is another group. In NATS it is the same one.
-    for (dialect, other_pattern, groups) in [(Amqp, "jobs.#", 2), (Nats, "jobs.>", 1)] {
+    let dialects = [(Amqp, "jobs.#", 2), (Nats, "jobs.>", 1)];
+    for ((dialect, other_pattern, groups), left) in
+        dialects.into_iter().flat_map(|dialect| [0, 1, 2].map(|left| (dialect, left)))
+    {
         let bus = Bus::with_config(Config::new(dialect));
-        let join = |pattern, name| bus.subscription(pattern).group(name);
-        let leaving = [Wait, DropOldest, Disconnect]
-            .map(|overflow| join("jobs.*", "crew").overflow(overflow).open_blocking().unwrap());
+        let join = |(pattern, name)| bus.subscription(pattern).group(name);
+        let memberships = [("jobs.*", "crew"), (other_pattern, "crew"), ("jobs.*", "audit")];
         let [mut same, mut other, mut audit] =
-            [("jobs.*", "crew"), (other_pattern, "crew"), ("jobs.*", "audit")]
-                .map(|(pattern, name)| join(pattern, name).open_blocking().unwrap());
+            memberships.map(|membership| join(membership).open_blocking().unwrap());
+        let leaving = [Wait, DropOldest, Disconnect]
+            .map(|overflow| join(memberships[left]).overflow(overflow).open_blocking().unwrap());
         while_locked(&bus, || {
             drop(leaving);
             (0..100)
