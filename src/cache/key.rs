@@ -76,7 +76,7 @@ fn short_piece(text: &[u8]) -> u64 {
 
 /// Hashes keys under secret seeds, because clients choose them.
 pub(super) struct KeyHasher {
-    seeds: Half,
+    pub seeds: Half,
 }
 
 impl KeyHasher {
@@ -86,9 +86,13 @@ impl KeyHasher {
     }
 
     /// The hash of `key` together with the number `question`.
+    ///
+    /// Both go through two multiplications. One alone leaves consecutive numbers in a regular
+    /// pattern, which under some seeds falls on a few sets. The question goes in again at the end,
+    /// so that a key cannot be chosen to cancel it.
     #[inline(always)]
     pub fn hash(&self, question: u64, key: &Key<'_>) -> u64 {
-        let mut hash = self.add(0, key.pieces[0]);
+        let mut hash = self.add(question, key.pieces[0]);
         if usize::from(key.len) > HALF {
             hash = self.add(hash, key.pieces[1]);
             let (halves, _) = key.long_text.as_chunks::<HALF>();

@@ -1,5 +1,7 @@
 use std::collections::HashSet;
 
+use crate::cache::answer::Call;
+use crate::cache::entry::Question;
 use crate::cache::key::{Key, KeyHasher};
 
 /// Every text of `len` bytes that has one bit set or none, and every one that has two neighbours set.
@@ -46,4 +48,27 @@ fn every_bit_of_a_key_and_of_its_question_goes_into_the_hash() {
         }
     }
     assert!(hashes.insert(KeyHasher::random().hash(0, &Key::new(b""))), "the seeds are the same");
+}
+
+#[test]
+fn no_seed_crowds_numbered_routers_or_keys_into_a_few_sets() {
+    /// Those of a thousand hashes that find no room in as many sets of four. Chance leaves about four.
+    fn left_out(hash: impl Fn(u64) -> u64) -> usize {
+        let mut sets = [0_usize; 1024];
+        (0..1000).for_each(|number| sets[hash(number) as usize % 1024] += 1);
+        sets.iter().map(|hashes| hashes.saturating_sub(4)).sum()
+    }
+    let mut rng = fastrand::Rng::with_seed(1);
+    for len in [3, 20, 50, 100].repeat(50) {
+        let (hasher, text) = (KeyHasher { seeds: [(); 4].map(|()| rng.u64(..)) }, vec![b'a'; len]);
+        let routers =
+            left_out(|router| hasher.hash(Question::new(router, Call::Route).0, &Key::new(&text)));
+        let at = rng.usize(..len - 1);
+        let keys = left_out(|number| {
+            let mut text = text.clone();
+            text[at..at + 2].copy_from_slice(&(number as u16).to_le_bytes());
+            hasher.hash(1, &Key::new(&text))
+        });
+        assert!(routers < 25 && keys < 25, "{routers} routers and {keys} keys of {len} bytes");
+    }
 }
