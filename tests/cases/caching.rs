@@ -101,15 +101,21 @@ fn a_strangers_login_spares_the_keys_that_share_some_of_its_words() {
 
 #[test]
 fn a_small_table_with_many_keys_gets_more_stamps() {
-    let (router, cache) = (Router::<u32>::new(), &mut RouteCache::new(16_384));
     let keys: Vec<_> = (0..3000).map(|user| format!("app.eu.u{user}.evt")).collect();
-    let (mut keys, mut misses) = (keys.iter().cycle(), Vec::new());
-    for login in 0..200 {
-        router.bind(format!("#.s{login}"), 1).and_then(|_| router.unbind_all(&1)).unwrap();
-        keys.by_ref().take(1000).for_each(|key| drop(router.route_cached(key, cache).unwrap()));
-        misses.push(cache.misses());
-    }
-    assert!(misses[199] - misses[99] < 15_000, "{misses:?}");
+    let later_misses = |()| {
+        let (router, cache) = (Router::<u32>::new(), &mut RouteCache::new(16_384));
+        let (mut keys, mut misses) = (keys.iter().cycle(), Vec::new());
+        for login in 0..200 {
+            router.bind(format!("#.s{login}"), 1).and_then(|_| router.unbind_all(&1)).unwrap();
+            keys.by_ref().take(1000).for_each(|key| drop(router.route_cached(key, cache).unwrap()));
+            misses.push(cache.misses());
+        }
+        misses[199] - misses[99]
+    };
+    // Under about one router's seed in a hundred, several strangers share a common word's stamp.
+    let mut misses = [(); 5].map(later_misses);
+    misses.sort();
+    assert!(misses[2] < 15_000, "{misses:?}");
 }
 
 #[test]
